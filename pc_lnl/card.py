@@ -1,0 +1,48 @@
+"""What makes a network a classifier: its names and settings, stored as JSON beside the weights."""
+
+import dataclasses
+import json
+import math
+from collections.abc import Sequence
+from typing import Self
+
+from pc_lnl.config import Preparation
+from tfrecords_tools.errors import InputError
+from tfrecords_tools.files import check_version
+
+FORMAT_VERSION = 1
+FILE_NAME = "classifier.json"
+
+
+@dataclasses.dataclass(frozen=True)
+class Card:
+    """All that a user of a network needs to know besides its weights.
+
+    Attributes:
+        class_names: in the order of the logits.
+        preparation: how files are read and prepared.
+        temperature: divides the logits, so that probabilities match accuracy.
+        seen: the digests of the clouds that it was trained or calibrated on.
+    """
+
+    class_names: Sequence[str]
+    preparation: Preparation
+    temperature: float = 1.0
+    seen: Sequence[str] = dataclasses.field(default=(), repr=False)
+
+    def __post_init__(self) -> None:
+        if len(set(self.class_names)) < len(self.class_names):
+            raise InputError(f"class names must differ: {', '.join(self.class_names)}")
+        if not 0 < self.temperature < math.inf:
+            raise InputError(f"temperature must be above 0, not {self.temperature!r}")
+
+    def to_json(self) -> str:
+        """The stored form."""
+        return json.dumps({"format_version": FORMAT_VERSION, **dataclasses.asdict(self)})
+
+    @classmethod
+    def from_json(cls, text: str | bytes) -> Self:
+        """Reads the stored form."""
+        stored = check_version(json.loads(text), FORMAT_VERSION)
+        preparation = Preparation(**stored["preparation"])
+        return cls(stored["class_names"], preparation, stored["temperature"], stored["seen"])

@@ -1,0 +1,79 @@
+"""A network with its class names and settings."""
+
+import functools
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from pc_lnl.card import Card
+from pc_lnl.config import Preparation
+from pc_lnl.inference import Inference
+from pc_lnl.loading import MODEL_FILE
+from pc_lnl.model_file import read_model, write_model
+from pc_lnl.predictor import Predictor
+from pc_lnl.preparation import prepare
+from tfrecords_tools.errors import InputError
+from tfrecords_tools.files import PathLike
+
+
+class Classifier(Predictor):
+    """Classifies raw clouds and files with a Keras network.
+
+    Args:
+        model: from prepared clouds to logits, as `build_model` makes.
+        class_names: one for each logit.
+        preparation: how the training clouds were prepared; by default, 1,024 points with Z up.
+        temperature: divides the logits.
+        seen: digests of the training clouds, which `evaluate` leaves out of an unsplit folder.
+    """
+
+    def __init__(
+        self,
+        model: keras.Model,
+        class_names: Sequence[str],
+        preparation: Preparation | None = None,
+        temperature: float = 1.0,
+        seen: Sequence[str] = (),
+    ) -> None:
+        settings = preparation or Preparation()
+        if model.output_shape[-1] != len(class_names):
+            raise InputError(
+                f"the model has {model.output_shape[-1]} outputs but there are "
+                f"{len(class_names)} class names"
+            )
+        if model.input_shape[-1] != settings.channels:
+            raise InputError(
+                f"the model takes {model.input_shape[-1]} channels but the preparation gives "
+                f"{settings.channels}; pass the preparation that it was trained with"
+            )
+        self.model = model
+        self.card = Card([str(name) for name in class_names], settings, temperature, list(seen))
+        self._inference = Inference(model, (settings.num_points, settings.channels))
+        self._prepare = tf.function(
+            functools.partial(prepare, settings=settings),
+            input_signature=[tf.TensorSpec((None, settings.raw_channels), tf.float64)],
+            autograph=False,
+        )
+
+    @classmethod
+    def from_file(cls, path: Path) -> Self:
+        """Opens a `.keras` file that `save` wrote."""
+        model, card = read_model(path)
+        return cls(model, card.class_names, card.preparation, card.temperature, card.seen)
+
+    def save(self, path: PathLike) -> None:
+        """Writes a `.keras` file or, for any other name, a folder that holds one."""
+        path = Path(path)
+        write_model(path if path.suffix == ".keras" else path / MODEL_FILE, self.model, self.card)
+
+    def predict_raw(self, clouds: Iterable[np.ndarray]) -> np.ndarray:
+        logits = self._inference.logits(map(self._prepare, clouds))
+        return np.asarray(self.probabilities(logits))
+
+    def probabilities(self, logits: tf.Tensor) -> tf.Tensor:
+        """The calibrated probabilities for the network's logits."""
+        return tf.nn.softmax(logits / self.card.temperature)

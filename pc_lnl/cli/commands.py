@@ -1,0 +1,108 @@
+"""A function for each command. Each imports what it needs, so that `--help` stays quick."""
+
+import dataclasses
+import logging
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import pc_lnl
+import tfrecords_tools
+from pc_lnl.cli import output
+from pc_lnl.config import Config, Network, Preparation, Recipe, read_options
+from tfrecords_tools.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def demo(args: Namespace) -> None:
+    """Generate shapes, convert them, train, evaluate and predict."""
+    from pc_lnl.demo import run_demo
+
+    scores, answers = run_demo(args.out)
+    output.print_scores(scores.summary())
+    print()
+    output.print_answers(answers, "table")
+
+
+def inspect(args: Namespace) -> None:
+    """Describe and draw a file or a data set."""
+    from tfrecords_tools import inspection
+    from tfrecords_tools.conversion import cache_folder
+    from tfrecords_tools.picture import draw_samples
+
+    found = inspection.inspect(args.target, args.up, args.columns)
+    picture = (
+        args.picture or cache_folder() / "pictures" / f"{Path(args.target).resolve().name}.png"
+    )
+    if picture.suffix.lower() != ".png":
+        raise InputError(f"--picture needs a name that ends in .png, not {picture}")
+    draw_samples(found.samples, found.facts["up"], picture)
+    (output.print_json if args.json else output.print_facts)(
+        {**found.facts, "picture": str(picture)}
+    )
+
+
+def convert(args: Namespace) -> None:
+    """Turn labelled clouds into a TFDS data set of TFRecords."""
+    records = tfrecords_tools.convert(args.source, args.out, args.up, args.columns, args.skip_bad)
+    splits = ", ".join(f"{len(records.rows(split))} {split}" for split in records.splits)
+    print(output.printable(f"{args.out}: {len(records.class_names)} classes; {splits}"))
+
+
+def train(args: Namespace) -> None:
+    """Train a classifier, or resume the same run."""
+    options = (read_options(args.config) if args.config else {}) | given_settings(args)
+    Config.from_options(options)  # a mistake is refused before TensorFlow starts
+    if "folds" in args:
+        from pc_lnl.training.cross_validation import summarise
+
+        results = pc_lnl.cross_validate(args.data, args.out, args.folds, args.skip_bad, **options)
+        output.print_folds(summarise(results))
+    else:
+        pc_lnl.train(args.data, args.out, args.skip_bad, **options)
+        print(output.printable(f"model saved in {args.out}"))
+
+
+def evaluate(args: Namespace) -> None:
+    """Score a model on labelled clouds."""
+    scores = pc_lnl.evaluate(
+        args.model, args.data, args.split, args.up, args.columns, args.skip_bad
+    )
+    (output.print_json if args.json else output.print_scores)(scores.summary())
+
+
+def predict(args: Namespace) -> int:
+    """Classify files, each of one object."""
+    from pc_lnl.loading import load_any
+    from pc_lnl.prediction import find_files, predict_files
+
+    if args.top < 1 or not 0 <= args.min_probability <= 1:
+        raise InputError("--top must be at least 1, and --min-probability from 0 to 1")
+    Preparation(up=args.up or Preparation.up)  # refuses a bad axis once, not for each file
+    files, problems = find_files(args.files)
+    if files:
+        model = pc_lnl.Client(args.server, args.timeout) if args.server else load_any(args.model)
+        answers, unread = predict_files(
+            model, files, args.top, args.min_probability, args.up, args.columns
+        )
+        output.print_answers(answers, args.format)
+        problems += unread
+    for problem in problems:
+        log.error("error: %s", problem)
+    return 1 if problems else 0
+
+
+def export(args: Namespace) -> None:
+    """Write a model as the next version of a SavedModel for TF Serving."""
+    version = pc_lnl.export(args.model, args.out)
+    from pc_lnl.serving.server_files import instructions
+
+    print(output.printable(f"wrote {version}; to serve it and call it:"))
+    print(instructions(version))
+
+
+def given_settings(args: Namespace) -> dict[str, Any]:
+    """The settings among the parsed flags."""
+    fields = (f for group in (Network, Preparation, Recipe) for f in dataclasses.fields(group))
+    return {field.name: getattr(args, field.name) for field in fields if field.name in args}

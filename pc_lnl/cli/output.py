@@ -1,0 +1,111 @@
+"""Prints results as tables, CSV or JSON."""
+
+import csv
+import dataclasses
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from rich.cells import cell_len
+
+if TYPE_CHECKING:
+    from pc_lnl.prediction import Answer
+
+_MEASURES = {"oa": "OA", "macc": "mAcc", "weighted_f1": "weighted F1"}
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, which a terminal would obey."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def print_json(value: Any) -> None:
+    """Prints one JSON value."""
+    print(json.dumps(value, indent=2))
+
+
+def print_table(rows: Sequence[Sequence[object]]) -> None:
+    """Aligns columns without ever cutting or wrapping a cell."""
+    cells = [[printable(str(cell)) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = (x + " " * (width - cell_len(x)) for x, width in zip(row, widths, strict=True))
+        print("  ".join(padded).rstrip())
+
+
+def print_scores(summary: Mapping[str, Any]) -> None:
+    """Prints `Scores.summary()`."""
+    rows = [
+        (name, figures["count"], f"{figures['accuracy']:.1%}", f"{figures['f1']:.3f}")
+        for name, figures in summary["per_class"].items()
+    ]
+    print_table([("class", "clouds", "accuracy", "F1"), *rows])
+    measures = (f"{title} {_measure(summary, key)}" for key, title in _MEASURES.items())
+    print(f"\n{', '.join(measures)} on {summary['count']} clouds")
+
+
+def print_folds(summary: Mapping[str, Any]) -> None:
+    """Prints the summary of a cross-validation."""
+    rows = [
+        (name, figures["count"], *(_measure(figures, key) for key in _MEASURES))
+        for name, figures in (*summary["folds"].items(), ("mean", summary))
+    ]
+    print_table([("fold", "clouds", *_MEASURES.values()), *rows])
+
+
+def print_facts(facts: Mapping[str, Any]) -> None:
+    """Prints what `inspect` found."""
+    plain = {k: v for k, v in facts.items() if k not in ("classes", "problems")}
+    print_table([(key.replace("_", " "), _inline(value)) for key, value in plain.items()])
+    if "classes" in facts:
+        rows = [(name, *counts.values()) for name, counts in facts["classes"].items()]
+        print()
+        print_table([("class", *facts["splits"]), *rows])
+    print()
+    print_table(
+        [("problem:", problem) for problem in facts["problems"]] or [("no problems found",)]
+    )
+
+
+def print_answers(answers: Sequence["Answer"], form: str) -> None:
+    """Prints predictions as `"table"`, `"csv"` or `"json"`."""
+    if form == "json":
+        print_json([dataclasses.asdict(answer) for answer in answers])
+    elif form == "csv":
+        places = range(1, max((len(answer.top) for answer in answers), default=0) + 1)
+        writer = csv.writer(sys.stdout, lineterminator="\n")
+        ranked = [f"{column}_{place}" for place in places for column in ("class", "probability")]
+        writer.writerow(["file", "label", "probability", *ranked])
+        for answer in answers:
+            top = [value for entry in answer.top for value in entry.values()]
+            writer.writerow(map(_csv_cell, [answer.file, answer.label, answer.probability, *top]))
+    else:
+        rows = [(a.file, a.label, f"{a.probability:.1%}", _others(a)) for a in answers]
+        then = "then" if any(row[3] for row in rows) else ""
+        print_table([("file", "label", "probability", then), *rows])
+
+
+def _others(answer: "Answer") -> str:
+    others = (entry for entry in answer.top if entry["label"] != answer.label)
+    return ", ".join(f"{entry['label']} {entry['probability']:.1%}" for entry in others)
+
+
+def _csv_cell(value: str | float) -> str:
+    """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
+    if not isinstance(value, str):
+        return f"{value:.6f}"
+    text = printable(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+
+
+def _measure(figures: Mapping[str, Any], key: str) -> str:
+    return f"{figures[key]:.3f}" if key == "weighted_f1" else f"{figures[key]:.2%}"
+
+
+def _inline(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{key} {item}" for key, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_inline, value)) or "none"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)

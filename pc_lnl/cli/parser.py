@@ -1,0 +1,128 @@
+"""The commands' arguments. Flags for settings come from the dataclasses in `pc_lnl.config`."""
+
+import argparse
+import dataclasses
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pc_lnl
+from pc_lnl import settings
+from pc_lnl.cli import commands
+from pc_lnl.config import PAPER_RECIPE, SERVER_TIMEOUT, Network, Preparation, Recipe
+from tfrecords_tools.errors import InputError
+
+_DATA = "a converted folder, class folders, a CSV manifest, HDF5 files or a built-in set's name"
+_MODEL = "a run folder or a saved classifier"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see {self.prog} --help")
+
+
+def parse(argv: Sequence[str]) -> argparse.Namespace:
+    """Parses a command line. The result's `run` is the command, and takes the result."""
+    words: list[str] = []
+    for word in argv:
+        # argparse would take the -z of "--up -z" for a flag.
+        words.append(f"{words.pop()}={word}" if words[-1:] == ["--up"] else word)
+    return _build().parse_args(words or ["--help"])
+
+
+def add_settings(
+    parser: Any, group: type[settings.Settings], only: Collection[str] | None = None
+) -> None:
+    """Adds a flag for each field. One that is not given is absent from the parsed arguments."""
+    for field in dataclasses.fields(group):
+        if only is not None and field.name not in only:
+            continue
+        kind, text = settings.value_type(field), field.metadata["help"]
+        if choices := field.metadata["choices"]:
+            text += f": {', '.join(choices)}"
+        if only is None and field.default not in (None, ()):
+            other = getattr(PAPER_RECIPE, field.name, field.default)
+            text += f" [{field.default}{f'; paper, dgcnn: {other}' * (other != field.default)}]"
+        how: dict[str, Any] = {"type": kind, "metavar": "N" if kind in (int, float) else None}
+        if kind is bool:
+            how = {"action": argparse.BooleanOptionalAction}
+        elif settings.is_list(field):
+            how = {"type": lambda value: value.split(","), "metavar": "A,B"}
+        flag = "--" + field.name.replace("_", "-")
+        parser.add_argument(flag, default=argparse.SUPPRESS, help=text, **how)
+
+
+def _build() -> argparse.ArgumentParser:
+    parser = _Parser(prog="pc-lnl", description="Train, run and export 3D point-cloud classifiers.")
+    parser.add_argument("--version", action="version", version=pc_lnl.__version__)
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(run: Callable[..., Any], reads_files: bool = False) -> argparse.ArgumentParser:
+        sub = subparsers.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
+        sub.set_defaults(run=run)
+        if reads_files:
+            add_settings(sub, Preparation, only=("up", "columns"))
+            sub.set_defaults(up=None, columns=None)
+        return sub
+
+    demo = command(commands.demo)
+    demo.add_argument("--out", type=Path, default=Path("pc-lnl-demo"), help="[%(default)s]")
+
+    inspect = command(commands.inspect, reads_files=True)
+    inspect.add_argument("target", metavar="FILE_OR_DATA", help=f"one cloud's file, or {_DATA}")
+    inspect.add_argument("--picture", type=Path, help="where to draw samples [a PNG in the cache]")
+
+    convert = command(commands.convert, reads_files=True)
+    convert.add_argument("source", metavar="SOURCE", help=_DATA)
+    convert.add_argument("--out", type=Path, required=True, metavar="DATA", help="a new folder")
+
+    train = command(commands.train)
+    train.add_argument("data", metavar="DATA", help=_DATA)
+    train.add_argument("--out", type=Path, required=True, metavar="RUN", help="the run folder")
+    train.add_argument("--config", type=Path, metavar="FILE", help="TOML settings; flags win")
+    train.add_argument(
+        "--folds",
+        type=int,
+        nargs="?",
+        default=argparse.SUPPRESS,
+        metavar="N",
+        help="cross-validate, over the data's own folds or N random ones",
+    )
+    for group in (Network, Preparation, Recipe):
+        add_settings(train.add_argument_group(group.__name__.lower()), group)
+
+    evaluate = command(commands.evaluate, reads_files=True)
+    evaluate.add_argument("model", metavar="MODEL", help=f"{_MODEL}, or an export")
+    evaluate.add_argument("data", metavar="DATA", help=_DATA)
+    evaluate.add_argument("--split", help="a split, or all [test, else the clouds not trained on]")
+
+    _add_predict_arguments(command(commands.predict, reads_files=True))
+
+    export = command(commands.export)
+    export.add_argument("model", metavar="MODEL", help=_MODEL)
+    export.add_argument("--out", type=Path, required=True, metavar="DIR", help="holds the versions")
+
+    for sub in (convert, train, evaluate):
+        sub.add_argument("--skip-bad", action="store_true", help="leave out unreadable files")
+    for sub in (inspect, evaluate):
+        sub.add_argument("--json", action="store_true", help="print one JSON object")
+    return parser
+
+
+def _add_predict_arguments(predict: argparse.ArgumentParser) -> None:
+    predict.add_argument("files", nargs="+", metavar="FILE", help="files, folders or globs")
+    where = predict.add_mutually_exclusive_group(required=True)
+    where.add_argument("--model", help=f"{_MODEL}, or an export")
+    where.add_argument("--server", metavar="URL", help="http://HOST:8501/v1/models/NAME")
+    predict.add_argument(
+        "--timeout", type=float, default=SERVER_TIMEOUT, metavar="S", help="seconds [%(default)s]"
+    )
+    predict.add_argument(
+        "--format", type=str.lower, choices=("table", "csv", "json"), default="table"
+    )
+    predict.add_argument(
+        "--top", type=int, default=3, metavar="N", help="classes shown [%(default)s]"
+    )
+    predict.add_argument(
+        "--min-probability", type=float, default=0, metavar="P", help='below it, answer "unknown"'
+    )

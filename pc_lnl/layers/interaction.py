@@ -1,0 +1,148 @@
+"""The local-nonlocal interactive convolution (Lu et al., 2022), per edge and per point."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+from keras import ops
+
+from pc_lnl.layers.base import channels, positive, register
+from pc_lnl.layers.edges import EdgeMLP, PooledEdges
+from pc_lnl.layers.mlp import MLP, batch_norm
+from pc_lnl.types import Shape, Tensor
+
+
+@register
+class InteractionBlock(keras.layers.Layer):
+    """Convolves over the local and the non-local graph, and lets each branch inform the other.
+
+        L = MLP(edge features of the local graph) + the previous block's L
+        G = MLP(edge features of the non-local graph) + the previous block's G
+        out = max over k of MLP(concat(L + MLP(G), G + MLP(L)))
+
+    Args:
+        units: the output width. Each branch has half as many channels.
+        interaction: whether the branches cross. A single branch has nothing to cross with.
+
+    Call arguments:
+        features: `(batch, points, channels)`.
+        graphs: a list of one or two `(batch, points, k)` index tensors, a branch each.
+        previous: the branches that the previous block returned, or `None` for no residual. They
+            are mapped linearly where their width differs.
+
+    Returns:
+        A tuple of the features `(batch, points, units)` and the list of branches, each
+        `(batch, points, k, units // 2)`.
+    """
+
+    def __init__(self, units: int, interaction: bool = True, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.units = units
+        self.branch_units = positive("units // 2", units // 2)
+        self.interaction = interaction
+
+    def build(
+        self,
+        features_shape: Shape,
+        graphs_shape: Sequence[Shape],
+        previous_shape: Sequence[Shape] | None = None,
+    ) -> None:
+        count, units, dtype = len(graphs_shape), self.branch_units, self.dtype_policy
+        if count not in (1, 2):
+            raise ValueError(f"`graphs` must be a list of one or two. Received: {graphs_shape}")
+        self.branches = [EdgeMLP(units, dtype=dtype) for _ in range(count)]
+        for branch in self.branches:
+            branch.build(features_shape)
+        self.shortcuts = []
+        for shape in previous_shape or ():
+            if shape[-1] != units:
+                self.shortcuts.append(keras.layers.Dense(units, use_bias=False, dtype=dtype))
+                self.shortcuts[-1].build(shape)
+        crossed = self.interaction and count == 2
+        self.crossings = [MLP(units, dtype=dtype) for _ in range(2 if crossed else 0)]
+        for crossing in self.crossings:
+            crossing.build((None, None, None, units))
+        self.aggregation = MLP(self.units, dtype=dtype)
+        self.aggregation.build((None, None, None, count * units))
+
+    def call(
+        self,
+        features: Tensor,
+        graphs: Sequence[Tensor],
+        previous: Sequence[Tensor] | None = None,
+        training: bool = False,
+    ) -> tuple[Tensor, list[Tensor]]:
+        branches = [
+            branch(features, indices, training=training)
+            for branch, indices in zip(self.branches, graphs, strict=True)
+        ]
+        if previous is not None:
+            if self.shortcuts:
+                previous = [dense(x) for dense, x in zip(self.shortcuts, previous, strict=True)]
+            branches = [x + earlier for x, earlier in zip(branches, previous, strict=True)]
+        mixed = branches
+        if self.crossings:
+            (local, remote), (to_local, to_remote) = branches, self.crossings
+            mixed = [
+                local + to_local(remote, training=training),
+                remote + to_remote(local, training=training),
+            ]
+        edges = self.aggregation(ops.concatenate(mixed, axis=-1), training=training)
+        return ops.max(edges, axis=2), branches
+
+    def compute_output_shape(
+        self, features_shape: Shape, graphs_shape: Sequence[Shape]
+    ) -> tuple[Shape, list[Shape]]:
+        branches = [(*shape, self.branch_units) for shape in graphs_shape]
+        return (*features_shape[:-1], self.units), branches
+
+
+@register
+class PooledInteractionBlock(keras.layers.Layer):
+    """An `InteractionBlock` that takes the maximum over neighbours before the wide products.
+
+        L, G = PooledEdges(concat(f, p)) over the local and the non-local graph
+        out = f + BatchNorm(Dense(MLP(concat(f, L, G))))
+
+    The last scale starts at zero, so a new block is the identity.
+
+    Args:
+        branch_units: each branch's width.
+
+    Call arguments:
+        features: `(batch, points, channels)`.
+        points: `(batch, points, 3)`.
+        graphs: a list of `(batch, points, k)` index tensors, one for each branch.
+
+    Returns:
+        `(batch, points, channels)`.
+    """
+
+    def __init__(self, branch_units: Sequence[int], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.branches = [PooledEdges(units, dtype=self.dtype_policy) for units in branch_units]
+        self.norm = batch_norm(gamma_initializer="zeros", dtype=self.dtype_policy)
+
+    def build(self, features_shape: Shape, points_shape: Shape) -> None:
+        width = channels(features_shape)
+        for branch in self.branches:
+            branch.build((None, None, width + channels(points_shape)))
+        self.mlp = MLP(2 * width, dtype=self.dtype_policy)
+        self.mlp.build((None, None, width + sum(branch.units for branch in self.branches)))
+        self.dense = keras.layers.Dense(width, use_bias=False, dtype=self.dtype_policy)
+        self.dense.build((None, None, self.mlp.units))
+        self.norm.build(features_shape)
+
+    def call(
+        self, features: Tensor, points: Tensor, graphs: Sequence[Tensor], training: bool = False
+    ) -> Tensor:
+        placed = ops.concatenate([features, points], axis=-1)
+        pooled = [
+            branch(placed, indices, training=training)
+            for branch, indices in zip(self.branches, graphs, strict=True)
+        ]
+        mixed = self.mlp(ops.concatenate([features, *pooled], axis=-1), training=training)
+        return features + self.norm(self.dense(mixed), training=training)
+
+    def compute_output_shape(self, features_shape: Shape) -> Shape:
+        return features_shape

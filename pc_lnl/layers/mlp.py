@@ -1,0 +1,43 @@
+"""The papers' "MLP": one shared linear map, normalised and activated."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from pc_lnl.layers.base import positive, register
+from pc_lnl.types import Shape, Tensor
+
+MOMENTUM = 0.9
+EPSILON = 1e-5
+
+
+def batch_norm(**kwargs: Any) -> keras.layers.BatchNormalization:
+    """Batch normalisation with the settings of every network here."""
+    return keras.layers.BatchNormalization(momentum=MOMENTUM, epsilon=EPSILON, **kwargs)
+
+
+def activate(x: Tensor) -> Tensor:
+    """The activation of every network here."""
+    return ops.leaky_relu(x, negative_slope=0.2)
+
+
+@register
+class MLP(keras.layers.Layer):
+    """Dense without bias, batch normalisation and LeakyReLU 0.2, over the last axis."""
+
+    def __init__(self, units: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.units = positive("units", units)
+        self.dense = keras.layers.Dense(units, use_bias=False, dtype=self.dtype_policy)
+        self.norm = batch_norm(dtype=self.dtype_policy)
+
+    def build(self, input_shape: Shape) -> None:
+        self.dense.build(input_shape)
+        self.norm.build(self.compute_output_shape(input_shape))
+
+    def call(self, inputs: Tensor, training: bool = False) -> Tensor:
+        return activate(self.norm(self.dense(inputs), training=training))
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (*input_shape[:-1], self.units)

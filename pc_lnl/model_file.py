@@ -1,0 +1,31 @@
+"""A saved classifier: an ordinary `.keras` archive with the card as one more member."""
+
+import zipfile
+from pathlib import Path
+
+import keras
+
+import pc_lnl.layers  # noqa: F401  (registers the layers)
+from pc_lnl.card import FILE_NAME, Card
+from tfrecords_tools.errors import InputError, blame
+from tfrecords_tools.files import atomic
+
+
+def write_model(path: Path, network: keras.Model, card: Card) -> None:
+    """Writes both in one step, so that weights and names always belong together."""
+    with atomic(path) as draft:
+        network.save(draft)
+        with zipfile.ZipFile(draft, "a") as archive:
+            archive.writestr(FILE_NAME, card.to_json())
+
+
+def read_model(path: Path) -> tuple[keras.Model, Card]:
+    """Reads what `write_model` wrote. Keras's safe mode runs no code from the file."""
+    with blame(path, "is not a readable model"):
+        with zipfile.ZipFile(path) as archive:
+            if FILE_NAME not in archive.namelist():
+                raise InputError(
+                    "is a bare network; save it with pc_lnl.Classifier(model, class_names).save()"
+                )
+            card = Card.from_json(archive.read(FILE_NAME))
+        return keras.saving.load_model(path, compile=False, safe_mode=True), card

@@ -1,0 +1,51 @@
+"""What the backbones share."""
+
+from collections.abc import Sequence
+
+import keras
+
+from pc_lnl.config import Network
+from pc_lnl.layers import MLP, AdaptiveFusion
+from pc_lnl.layers.mlp import batch_norm
+from pc_lnl.types import Tensor
+
+
+def scaled(units: int, network: Network) -> int:
+    """Applies the width multiplier, keeping the count even so that two branches can share it."""
+    return 2 * max(1, round(units * network.width / 2))
+
+
+def block_units(network: Network) -> list[int]:
+    """DGCNN's widths, continued with the last."""
+    widths = [64, 64, 128] + [256] * network.num_blocks
+    return [scaled(units, network) for units in widths[: network.num_blocks]]
+
+
+def positions(points: Tensor) -> Tensor:
+    """The coordinates without the attributes."""
+    return points if points.shape[-1] == 3 else points[..., :3]
+
+
+def with_standard_attributes(points: Tensor) -> Tensor:
+    """Standardises the attributes, which come in any unit, and leaves the coordinates."""
+    if points.shape[-1] == 3:
+        return points
+    attributes = batch_norm(dtype="float32", name="attribute_norm")(points[..., 3:])
+    return keras.layers.Concatenate(dtype="float32")([positions(points), attributes])
+
+
+def join(*tensors: Tensor) -> Tensor:
+    """Concatenates channels."""
+    return keras.layers.Concatenate()(list(tensors))
+
+
+def fuse(levels: Sequence[Tensor], units: int, network: Network) -> Tensor:
+    """Adaptive fusion to `units` channels or, in its ablation, concatenation."""
+    if not network.fusion:
+        return join(*levels)
+    return AdaptiveFusion(units, network.per_point_fusion, name="fusion")(list(levels))
+
+
+def widen(features: Tensor, network: Network) -> Tensor:
+    """The papers' last per-point layer."""
+    return MLP(scaled(1024, network), name="global_features")(features)

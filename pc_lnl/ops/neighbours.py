@@ -1,0 +1,67 @@
+"""Neighbour search, always in float32 and without a gradient."""
+
+from functools import reduce
+
+from keras import ops
+
+from pc_lnl.types import Tensor
+
+_MAX_PAIRS = 2**21
+"""How many distances per cloud the exact search holds at once."""
+
+_FEW_CHANNELS = 4
+"""Up to here, subtracting coordinates is as quick as a matrix product, and more exact."""
+
+
+def knn(points: Tensor, queries: Tensor, k: int) -> Tensor:
+    """Finds each query's `k` nearest points, nearest first: `(batch, queries, k)`, int32.
+
+    Ties go to the lower index. With fewer than `k` points, the list starts over.
+    """
+    points, queries = _constant(points), _constant(queries)
+    batch, num_queries, channels = ops.shape(queries)
+    num_points = ops.shape(points)[1]
+
+    def search(chunk: Tensor) -> Tensor:
+        found = min(k, num_points) if isinstance(num_points, int) else ops.minimum(k, num_points)
+        _, indices = ops.top_k(_closeness(points, chunk), found)
+        return ops.take(indices, _wrapped_range(k, found), axis=-1)
+
+    num_chunks = _ceil_divide(num_queries, _MAX_PAIRS // num_points + 1)
+    if isinstance(num_chunks, int) and num_chunks == 1:
+        return search(queries)
+
+    chunk_size = _ceil_divide(num_queries, num_chunks)
+    padded = ops.take(queries, _wrapped_range(num_chunks * chunk_size, num_queries), axis=1)
+    chunks = ops.reshape(padded, (batch, num_chunks, chunk_size, channels))
+    indices = ops.swapaxes(ops.map(search, ops.swapaxes(chunks, 0, 1)), 0, 1)
+    indices = ops.reshape(indices, (batch, num_chunks * chunk_size, k))[:, :num_queries]
+    return ops.reshape(indices, (batch, num_queries, k))
+
+
+def _closeness(points: Tensor, queries: Tensor) -> Tensor:
+    """A `(batch, queries, points)` score that falls as the distance grows."""
+    if points.shape[-1] <= _FEW_CHANNELS:
+        return -_squared_distances(points[:, None], queries[:, :, None])
+    # Far from the origin the product form would cancel away its digits.
+    middle = (ops.max(points, axis=1, keepdims=True) + ops.min(points, axis=1, keepdims=True)) / 2
+    points, queries = points - middle, queries - middle
+    products = ops.matmul(queries, ops.swapaxes(points, 1, 2))
+    return products - ops.sum(ops.square(points), axis=-1)[:, None] / 2
+
+
+def _squared_distances(a: Tensor, b: Tensor) -> Tensor:
+    pairs = zip(ops.unstack(a, axis=-1), ops.unstack(b, axis=-1), strict=True)
+    return reduce(ops.add, (ops.square(x - y) for x, y in pairs))
+
+
+def _constant(x: Tensor) -> Tensor:
+    return ops.stop_gradient(ops.cast(x, "float32"))
+
+
+def _wrapped_range(count: Tensor, period: Tensor) -> Tensor:
+    return ops.arange(count, dtype="int32") % period
+
+
+def _ceil_divide(a: Tensor, b: Tensor) -> Tensor:
+    return (a + b - 1) // b

@@ -1,0 +1,42 @@
+"""Farthest-point sampling."""
+
+from keras import ops
+
+from pc_lnl.types import Tensor
+
+_PICKS_PER_TURN = 4
+"""Without XLA a turn of the loop costs more than a pick does."""
+
+
+def farthest_points(points: Tensor, count: int) -> Tensor:
+    """Picks points of `(batch, points, 3)`, each the farthest from those before it.
+
+    The first is the farthest from the origin, so the given order decides only exact ties. With
+    fewer than `count` points, the list starts over. Returns `(batch, count)` int32 indices.
+    """
+    points = ops.stop_gradient(ops.cast(points, "float32"))
+    batch, num_points, _ = ops.shape(points)
+    axes = ops.unstack(points, axis=-1)
+    table = ops.reshape(points, (-1, 3, 1))
+    first_rows = ops.arange(batch, dtype="int32") * num_points
+
+    def distances_to(indices: Tensor) -> Tensor:
+        picked = ops.unstack(ops.take(table, first_rows + indices, axis=0), axis=1)
+        x, y, z = (ops.square(a - b) for a, b in zip(axes, picked, strict=True))
+        # Floats that are not negative order as their bits do, and integers need fewer ops.
+        return ops.squeeze(ops.view(ops.expand_dims(x + y + z, -1), "int32"), -1)
+
+    def turn(_: Tensor, state: tuple[Tensor, Tensor, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+        gaps, pick, picks = state
+        new = []
+        for _ in range(_PICKS_PER_TURN):
+            new.append(pick)
+            gaps = ops.minimum(gaps, distances_to(pick))
+            pick = ops.argmax(gaps, axis=1)
+        return gaps, pick, ops.concatenate([picks[_PICKS_PER_TURN:], ops.stack(new)])
+
+    turns = -(-count // _PICKS_PER_TURN)
+    first = ops.argmax(sum(ops.square(axis) for axis in axes), axis=1)
+    picks = ops.stack([first] * (turns * _PICKS_PER_TURN))
+    picks = ops.fori_loop(0, turns, turn, (distances_to(first), first, picks))[2]
+    return ops.take(ops.transpose(picks), ops.arange(count, dtype="int32") % num_points, axis=1)

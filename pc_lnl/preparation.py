@@ -1,0 +1,160 @@
+"""The one function that turns a raw cloud into a network's input, in stock TensorFlow ops.
+
+Once the points are snapped to cells, every choice is made on integers, by rules that ignore the
+points' order. So the result depends on the shape alone: not on order, repeats, origin or units.
+"""
+
+import math
+
+import tensorflow as tf
+
+from pc_lnl.config import Preparation
+from tfrecords_tools.conventions import TURNS_TO_Z
+
+_BITS = 11
+_CELLS = 2**_BITS
+"""Along the longest side of the bounding box, and per unit in the result."""
+
+_HASHES = _CELLS**3
+_GOLDEN = (math.sqrt(5) - 1) / 2
+_PARTNERS = 6
+"""Toward how many of its nearest points a sparse cloud's point is interpolated."""
+
+
+def prepare(cloud: tf.Tensor, settings: Preparation, at_most: int | None = None) -> tf.Tensor:
+    """Picks or interpolates a fixed number of points, upright and in the unit sphere.
+
+    Args:
+        cloud: `(n, settings.raw_channels)` float64. Rows with a non-finite coordinate are dropped.
+        settings: the up axis, point count and attributes.
+        at_most: keep up to this many points of a dense cloud, for training to draw from.
+
+    Returns:
+        `(settings.num_points, settings.channels)` float32, sorted; with `at_most`, maybe longer.
+    """
+    xyz, attributes = _finite_rows(cloud)
+    cells, cell_size = _snap(xyz, settings.up)
+    chosen, attributes = _distinct(cells, attributes, at_most or settings.num_points)
+    if "normals" in settings.attributes:
+        normals = _turn(attributes[:, :3], settings.up)
+        attributes = tf.concat([normals, attributes[:, 3:]], axis=1)
+    rows = _fill(tf.concat([tf.cast(chosen, tf.float64), attributes], axis=1), settings.num_points)
+
+    centred = rows[:, :3] - tf.reduce_mean(rows[:, :3], axis=0)
+    radius = tf.sqrt(tf.reduce_max(tf.reduce_sum(tf.square(centred), axis=1)))
+    # On this grid float32 distances are exact, so every runtime finds the same neighbours.
+    grid = tf.round(centred * (_CELLS / radius))
+    parts = [grid / _CELLS, rows[:, 3:]]
+    if "normals" in settings.attributes:
+        parts[1:] = [tf.math.l2_normalize(rows[:, 3:6], axis=1), rows[:, 6:]]
+    if settings.real_size:
+        parts.append(tf.zeros_like(grid[:, :1]) + tf.math.log(radius * cell_size))
+    order = tf.argsort(_pack(tf.cast(grid, tf.int64) + _CELLS, 4 * _CELLS), stable=True)
+    prepared = tf.gather(tf.cast(tf.concat(parts, axis=1), tf.float32), order)
+    return tf.ensure_shape(prepared, (None if at_most else settings.num_points, settings.channels))
+
+
+def _finite_rows(cloud: tf.Tensor) -> tuple[list[tf.Tensor], tf.Tensor]:
+    """The usable rows' x, y and z, and their attributes with zero for what is missing."""
+    x, y, z = (tf.math.is_finite(cloud[:, axis]) for axis in range(3))
+    finite = x & y & z
+    cloud = tf.cond(tf.reduce_all(finite), lambda: cloud, lambda: tf.boolean_mask(cloud, finite))
+    attributes = cloud[:, 3:]
+    return [cloud[:, axis] for axis in range(3)], tf.where(
+        tf.math.is_finite(attributes), attributes, 0
+    )
+
+
+def _snap(xyz: list[tf.Tensor], up: str) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each point's cell in the upright bounding box, packed in one integer, and a cell's size."""
+    lows, highs = [tf.reduce_min(x) for x in xyz], [tf.reduce_max(x) for x in xyz]
+    extent = tf.reduce_max(tf.stack(highs) - tf.stack(lows))
+    usable = tf.debugging.Assert(
+        (extent > 0) & tf.math.is_finite(extent),
+        ["a cloud has no usable points: it needs two or more that are finite and distinct"],
+    )
+    with tf.control_dependencies([usable]):
+        cell_size = extent / (_CELLS - 1)
+    keys = tf.constant(0, tf.int64)
+    for column in zip(*TURNS_TO_Z[up], strict=True):
+        axis = [abs(entry) for entry in column].index(1)
+        offsets = xyz[axis] - lows[axis] if column[axis] > 0 else highs[axis] - xyz[axis]
+        # An irrational offset keeps round coordinates off the cells' borders.
+        keys = keys * _CELLS + tf.cast(offsets / cell_size + _GOLDEN, tf.int64)
+    return keys, cell_size
+
+
+def _distinct(keys: tf.Tensor, attributes: tf.Tensor, count: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """Up to `count` distinct cells with the lowest hashes, lowest first, and their attributes."""
+    hashes = _hash(keys)
+
+    def below(limit: tf.Tensor) -> tf.Tensor:
+        return tf.where(hashes < limit)[:, 0]
+
+    # Removing repeats is the slow step, so do it only below a limit that leaves enough.
+    (limit,) = tf.while_loop(
+        lambda limit: tf.cond(
+            limit < _HASHES,
+            lambda: tf.size(tf.unique(tf.gather(hashes, below(limit)))[0]) < count,
+            lambda: tf.constant(False),
+        ),
+        lambda limit: (limit * 8,),
+        (_HASHES // tf.size(keys, tf.int64) * 4 * count,),
+    )
+    rows = below(limit)
+    distinct, slots = tf.unique(tf.gather(hashes, rows))
+    size = tf.size(distinct)
+    lowest = tf.math.top_k(-distinct, tf.minimum(count, size)).indices
+    keys = tf.gather(tf.math.unsorted_segment_max(tf.gather(keys, rows), slots, size), lowest)
+    cells = tf.stack([keys // _CELLS**2, keys // _CELLS % _CELLS, keys % _CELLS], axis=1)
+    return cells, tf.gather(_one_per_slot(tf.gather(attributes, rows), slots, size), lowest)
+
+
+def _one_per_slot(attributes: tf.Tensor, slots: tf.Tensor, size: tf.Tensor) -> tf.Tensor:
+    """Of the rows that share a cell, keeps one whole, chosen by its values."""
+    width = attributes.shape[1]
+    if width == 0:
+        return tf.zeros((size, 0), attributes.dtype)
+    scores = tf.add_n([attributes[:, i] * _GOLDEN ** (i / 3) for i in range(width)])
+    best = tf.equal(scores, tf.gather(tf.math.unsorted_segment_max(scores, slots, size), slots))
+    return tf.math.unsorted_segment_max(attributes, tf.where(best, slots, -1), size)
+
+
+def _fill(rows: tf.Tensor, count: int) -> tf.Tensor:
+    """Brings a sparse cloud up to `count` points, with new ones on the way to near neighbours."""
+    size = tf.shape(rows)[0]
+
+    def interpolate() -> tf.Tensor:
+        missing = count - size
+        xyz = rows[:, :3]
+        # Whole numbers, so the product is exact.
+        closeness = 2 * tf.matmul(xyz[:missing], xyz, transpose_b=True)
+        closeness -= tf.reduce_sum(tf.square(xyz), axis=1)
+        partners = tf.minimum(_PARTNERS, size - 1)
+        nearest = tf.math.top_k(closeness, partners + 1).indices[:, 1:]
+        new = tf.range(missing)
+        own, rounds = new % size, new // size
+        others = tf.gather_nd(nearest, tf.stack([own, (own + rounds) % partners], axis=1))
+        # Less than half the way, so that two neighbours never meet.
+        steps = 0.1 + 0.4 * (tf.cast(new + rounds, tf.float64) * _GOLDEN % 1)
+        starts = tf.gather(rows, own)
+        added = starts + steps[:, None] * (tf.gather(rows, others) - starts)
+        return tf.concat([rows, added], axis=0)
+
+    return tf.cond(size < count, interpolate, lambda: rows)
+
+
+def _hash(keys: tf.Tensor) -> tf.Tensor:
+    """Shuffles the numbers below `_HASHES`, one to one, without overflowing an int64."""
+    for multiplier in (0x2C1B3C6D, 0x297A2D39):
+        keys = tf.bitwise.bitwise_xor(keys, tf.bitwise.right_shift(keys, 16))
+        keys = tf.bitwise.bitwise_and((keys + 1) * multiplier, _HASHES - 1)
+    return keys
+
+
+def _pack(cells: tf.Tensor, base: int) -> tf.Tensor:
+    return (cells[:, 0] * base + cells[:, 1]) * base + cells[:, 2]
+
+
+def _turn(vectors: tf.Tensor, up: str) -> tf.Tensor:
+    return tf.matmul(vectors, tf.constant(TURNS_TO_Z[up], tf.float64))

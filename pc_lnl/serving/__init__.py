@@ -1,0 +1,1 @@
+"""Export for TF Serving, and ways to call an export."""

@@ -1,0 +1,80 @@
+"""A client for an export behind TF Serving's REST API. It needs no TensorFlow."""
+
+import http.client
+import json
+import urllib.error
+import urllib.parse
+import urllib.request
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from pc_lnl.card import Card
+from pc_lnl.config import SERVER_TIMEOUT
+from pc_lnl.predictor import Predictor
+from tfrecords_tools.cloud import Cloud
+from tfrecords_tools.errors import InputError, blame
+
+MAX_SENT_POINTS = 1_000_000
+"""A larger cloud is sent as a random sample of this size, which is about 60 MB of JSON."""
+
+
+class Client(Predictor):
+    """Reads files here, as the served model's training files were read, and classifies them there.
+
+    Args:
+        url: the model's address, such as `http://localhost:8501/v1/models/NAME`.
+        timeout: how many seconds to wait for the server.
+    """
+
+    def __init__(self, url: str, timeout: float = SERVER_TIMEOUT) -> None:
+        with blame(url, "is not an address"):
+            parts = urllib.parse.urlsplit(url if "://" in url else f"http://{url}")
+        if parts.scheme not in ("http", "https") or "/v1/models/" not in parts.path:
+            raise InputError(f"{url}: give the model's address, as http://HOST:8501/v1/models/NAME")
+        if not 0 < timeout <= 86_400:
+            raise InputError(
+                f"the time-out must be above 0 and at most a day, not {timeout} seconds"
+            )
+        path = parts.path.rstrip("/").removesuffix(":predict") + ":predict"
+        self.url, self.timeout = parts._replace(path=path).geturl(), timeout
+        answer = self._call("card", [0])
+        with blame(self.url, "does not serve a pc-lnl export"):
+            self.card = Card.from_json(answer[0])
+
+    def predict_raw(self, clouds: Iterable[np.ndarray]) -> np.ndarray:
+        results = []
+        for cloud in clouds:
+            answer = self._call(
+                "serving_default", [Cloud(cloud).thinned(MAX_SENT_POINTS).points.tolist()]
+            )
+            with blame(self.url, "gave an answer that does not fit its classes"):
+                results.append(np.reshape(answer[0]["probabilities"], len(self.class_names)))
+        return np.reshape(results, (-1, len(self.class_names)))
+
+    def _call(self, signature: str, instances: list[Any]) -> Any:
+        body = json.dumps({"signature_name": signature, "instances": instances}).encode()
+        request = urllib.request.Request(self.url, body, {"Content-Type": "application/json"})
+        with blame(self.url, "did not answer as TF Serving does"):
+            try:
+                with urllib.request.urlopen(request, timeout=self.timeout) as response:
+                    return json.load(response)["predictions"]
+            except urllib.error.HTTPError as error:
+                raise InputError(f"the server answered {error.code}: {_message(error)}") from error
+            except (OSError, http.client.HTTPException) as error:
+                cause = getattr(error, "reason", error)
+                if isinstance(cause, TimeoutError):
+                    raise InputError(f"no answer in {self.timeout:g} s; raise --timeout") from error
+                raise InputError(f"cannot reach the server ({cause}); is it running?") from error
+
+
+def _message(error: urllib.error.HTTPError) -> str:
+    """TF Serving's own words or, from a proxy in between, the start of its page."""
+    with error:
+        text = error.read(2**16).decode(errors="replace")
+    try:
+        text = str(json.loads(text)["error"])
+    except (ValueError, KeyError, TypeError):
+        text = text or error.reason
+    return " ".join(text.split())[:500]

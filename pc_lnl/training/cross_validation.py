@@ -1,0 +1,76 @@
+"""Cross-validation over a data set's own folds, or over random ones."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pc_lnl.config import Config
+from pc_lnl.evaluation.metrics import Scores
+from pc_lnl.evaluation.scoring import score_rows
+from pc_lnl.training.partition import Partition
+from pc_lnl.training.trainer import train_on
+from tfrecords_tools.conversion import open_data
+from tfrecords_tools.errors import InputError
+from tfrecords_tools.files import PathLike, write_json
+from tfrecords_tools.records import Records
+from tfrecords_tools.splits import deal
+
+log = logging.getLogger(__name__)
+
+DEFAULT_FOLDS = 5
+RESULT_FILE = "folds.json"
+
+
+def cross_validate(
+    data: PathLike | Records,
+    out: PathLike,
+    folds: int | None = None,
+    skip_bad: bool = False,
+    **options: Any,
+) -> dict[str, Scores]:
+    """Trains a run for each fold, in `out/<fold>`, and scores it on that fold.
+
+    The data's own folds are used if it has any. Otherwise `folds` random, stratified ones are cut
+    from all but a given test or validation split. The other arguments are those of `train`.
+    """
+    config = Config.from_options(options)
+    records = open_data(data, options.get("up"), options.get("columns"), skip_bad)
+    held_out = _folds(records, folds, config.recipe.seed)
+    out = Path(out)
+    known = {RESULT_FILE, *held_out}
+    if out.exists() and any(p.name not in known and p.name[0] != "." for p in out.iterdir()):
+        raise InputError(f"{out} holds other files; give --out a new folder")
+    results = {}
+    for name, rows in held_out.items():
+        log.info("holding out %s: %d clouds", name, len(rows))
+        model = train_on(records, Partition.of(records, config.recipe, rows), config, out / name)
+        results[name] = score_rows(model, records, rows)
+    write_json(out / RESULT_FILE, summarise(results))
+    return results
+
+
+def summarise(results: dict[str, Scores]) -> dict[str, Any]:
+    """The mean of each measure over the folds, and each fold's own figures."""
+    each = {name: scores.summary() for name, scores in results.items()}
+    means = {
+        measure: float(np.mean([fold[measure] for fold in each.values()]))
+        for measure in ("oa", "macc", "weighted_f1")
+    }
+    return {**means, "count": sum(fold["count"] for fold in each.values()), "folds": each}
+
+
+def _folds(records: Records, count: int | None, seed: int) -> dict[str, np.ndarray]:
+    if records.folds:
+        if count not in (None, len(records.folds)):
+            raise InputError(f"the data has {len(records.folds)} folds of its own, not {count}")
+        return {name: records.rows(name) for name in records.folds}
+    count = DEFAULT_FOLDS if count is None else count
+    splits = ("train", "test") if records.test_was_cut else ("train",)
+    rows = np.flatnonzero([cloud.split in splits for cloud in records.clouds])
+    objects = len(set(records.units[rows]))
+    if not 2 <= count <= objects:
+        raise InputError(f"folds must be from 2 to {objects}, the number of distinct objects")
+    numbers = deal(records.labels[rows], records.units[rows], count, seed)
+    return {f"fold{i}": rows[numbers == i] for i in range(count)}

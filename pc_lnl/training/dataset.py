@@ -1,0 +1,71 @@
+"""Data for a user's own `model.fit`."""
+
+import dataclasses
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from pc_lnl.classifier import Classifier
+from pc_lnl.config import Preparation, Recipe, check_names
+from pc_lnl.training.partition import Partition
+from pc_lnl.training.pipeline import Epochs, prepared
+from tfrecords_tools.conversion import open_data
+from tfrecords_tools.files import PathLike
+from tfrecords_tools.records import Records
+
+
+@dataclasses.dataclass(frozen=True)
+class Dataset:
+    """Batches of `(prepared clouds, labels)`. A split without clouds is `None`.
+
+    Attributes:
+        train: shuffled anew on each pass, in full batches, not augmented.
+        validation: the data's own, or cut from the training split.
+        test: every test cloud once.
+    """
+
+    train: tf.data.Dataset
+    validation: tf.data.Dataset | None
+    test: tf.data.Dataset | None
+    class_names: list[str]
+    preparation: Preparation
+    seen: list[str] = dataclasses.field(repr=False)
+
+    def classifier(self, model: keras.Model) -> Classifier:
+        """Wraps a model trained on this data, to predict, save, evaluate or export."""
+        return Classifier(model, self.class_names, self.preparation, seen=self.seen)
+
+
+def load_dataset(
+    data: PathLike | Records,
+    batch_size: int = Recipe.batch_size,
+    validation_share: float = Recipe.validation_share,
+    seed: int = Recipe.seed,
+    **preparation: Any,
+) -> Dataset:
+    """Opens a converted folder, a built-in set or any source as tf.data pipelines.
+
+    Args:
+        data: what `pc-lnl train` takes.
+        batch_size, validation_share, seed: as in `Recipe`.
+        **preparation: fields of `Preparation`, such as `num_points`, `up` and `attributes`.
+    """
+    check_names(preparation, Preparation)
+    recipe = Recipe(batch_size=batch_size, validation_share=validation_share, seed=seed)
+    records = open_data(data, preparation.get("up"), preparation.get("columns"))
+    settings = Preparation(**preparation | {"up": records.up, "columns": records.columns})
+    partition = Partition.of(records, recipe)
+
+    def batches(rows: np.ndarray) -> tf.data.Dataset | None:
+        return prepared(records, rows, settings).batch(batch_size).cache() if len(rows) else None
+
+    return Dataset(
+        train=Epochs(records, partition.train, settings, batch_size, seed).ever_new(),
+        validation=batches(partition.validation),
+        test=batches(partition.test),
+        class_names=list(records.class_names),
+        preparation=settings,
+        seen=partition.seen(records),
+    )

@@ -1,0 +1,56 @@
+"""Which clouds a run trains on, validates on and never sees."""
+
+import dataclasses
+import logging
+from typing import Self
+
+import numpy as np
+
+from pc_lnl.config import Recipe
+from tfrecords_tools.errors import InputError
+from tfrecords_tools.records import Records
+from tfrecords_tools.splits import cut
+
+log = logging.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Partition:
+    """Three disjoint sets of a data set's rows."""
+
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+
+    @classmethod
+    def of(cls, records: Records, recipe: Recipe, test: np.ndarray | None = None) -> Self:
+        """Holds out `test`, by default the data's own, and any given or cut validation split."""
+        if test is None:
+            held_out = records.held_out_split
+            test = records.rows(held_out) if held_out else np.array([], int)
+            if held_out not in (None, "test"):
+                log.info("no test split given: holding out %s", held_out)
+        rest = np.setdiff1d(records.rows("all"), test)
+        if not records.test_was_cut and "test" in records.splits:
+            rest = np.setdiff1d(rest, records.rows("test"))
+        if "validation" in records.splits:
+            chosen = np.isin(rest, records.rows("validation"))
+        else:
+            share, seed = recipe.validation_share, recipe.seed
+            chosen = cut(records.labels[rest], records.units[rest], share, seed)
+        train = rest[~chosen]
+        classes = len(set(records.labels[train]))
+        if classes < 2:
+            raise InputError(
+                f"training needs clouds of two classes or more outside the test split; "
+                f"the data has {len(train)} clouds of {classes}"
+            )
+        return cls(train, rest[chosen], test)
+
+    def ids(self, records: Records) -> dict[str, list[str]]:
+        """The clouds' ids, by split."""
+        return {name: [records.clouds[row].id for row in rows] for name, rows in vars(self).items()}
+
+    def seen(self, records: Records) -> list[str]:
+        """The digests of the clouds that have a say in the model."""
+        return sorted({records.clouds[row].digest for row in (*self.train, *self.validation)})

@@ -1,0 +1,150 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from pc_lnl import layers
+from tests import plain
+
+_random = np.random.default_rng(0)
+POINTS = _random.normal(size=(2, 24, 3)).astype("float32")
+FEATURES = _random.normal(size=(2, 24, 5)) + 2
+LOCAL, NON_LOCAL, VALUES, VECTORS = plain.eigen_graph(POINTS.astype(float), 6)
+GRAPHS = [tf.constant(LOCAL), tf.constant(NON_LOCAL)]
+PREVIOUS = list(_random.normal(size=(2, 2, 24, 6, 4)))
+
+# The layer, its oracle, its float inputs, and how these become the call's arguments.
+FORMULAS = {
+    "MLP": (lambda: layers.MLP(4), plain.mlp, [FEATURES], lambda f: (f,)),
+    "EdgeMLP": (lambda: layers.EdgeMLP(8), plain.edge_mlp, [FEATURES], lambda f: (f, GRAPHS[0])),
+    "EdgeConv": (lambda: layers.EdgeConv(8), plain.edge_conv, [FEATURES], lambda f: (f, GRAPHS[0])),
+    "PooledEdges": (
+        lambda: layers.PooledEdges(8),
+        plain.pooled_edges,
+        [FEATURES, FEATURES[:, 3:9] + 1],
+        lambda f, centres: (f, GRAPHS[0][:, :6], centres),
+    ),
+    "EigenFeatureConv": (
+        lambda: layers.EigenFeatureConv(8),
+        plain.eigen_feature_conv,
+        [POINTS, VALUES, VECTORS],
+        lambda *inputs: inputs,
+    ),
+    **{
+        f"InteractionBlock-{units}": (
+            lambda units=units: layers.InteractionBlock(units),
+            plain.interaction_block,
+            [FEATURES, *PREVIOUS],
+            lambda f, *previous: (f, GRAPHS, list(previous)),
+        )
+        for units in (8, 12)
+    },
+    "PooledInteractionBlock": (
+        lambda: layers.PooledInteractionBlock([4, 2]),
+        plain.pooled_block,
+        [FEATURES, POINTS],
+        lambda f, points: (f, points, GRAPHS),
+    ),
+    **{
+        f"AdaptiveFusion-{each}": (
+            lambda each=each: layers.AdaptiveFusion(6, per_point=each),
+            lambda *arguments, each=each: plain.fusion(*arguments, per_point=each),
+            [FEATURES, POINTS],
+            lambda *levels: (list(levels),),
+        )
+        for each in (False, True)
+    },
+}
+
+
+@pytest.mark.parametrize("training", [False, True])
+@pytest.mark.parametrize("name", FORMULAS)
+def test_layer_matches_its_formula(name, training):
+    make, oracle, inputs, arrange = FORMULAS[name]
+    keras.utils.set_random_seed(0)
+    layer = make()
+    layer(*arrange(*(tf.constant(x, tf.float32) for x in inputs)))
+    plain.scramble(layer)
+    plain.assert_same_function(
+        lambda *x: layer(*arrange(*x), training=training),
+        lambda *x: oracle(layer, *arrange(*x), training),
+        inputs,
+        layer.trainable_weights,
+    )
+
+
+def test_edge_feature():
+    layer = layers.EdgeFeature()
+    edges = layer(np.float32([[[1], [3], [7]]]), np.array([[[0, 1], [1, 0], [2, 1]]]))
+    assert edges.numpy().tolist() == [[[[1, 0], [1, 2]], [[3, 0], [3, -2]], [[7, 0], [7, -4]]]]
+    plain.assert_same_function(
+        lambda f: layer(f, LOCAL), lambda f: plain.edge_feature(f, LOCAL), [FEATURES], []
+    )
+
+
+@pytest.mark.parametrize("policy", ["float32", "mixed_bfloat16", "mixed_float16"])
+def test_geometry_is_exact_under_any_policy(policy):
+    actual = [
+        layers.KNN(6, dtype=policy)(POINTS),
+        *layers.EigenGraph(6, dtype=policy)(POINTS),
+        *layers.PatchShape(dtype=policy)(POINTS, LOCAL),
+        layers.FarthestPoints(5, dtype=policy)(POINTS),
+    ]
+    expected = [LOCAL, LOCAL, NON_LOCAL, VALUES, VECTORS, *plain.patch_shape(POINTS, LOCAL)]
+    expected.append(plain.take(POINTS, plain.farthest_points(POINTS, 5)))
+    for a, b in zip(actual, expected, strict=True):
+        np.testing.assert_allclose(a, b, atol=3e-5)
+
+
+def test_edge_conv_tracks_the_statistics_of_all_edges():
+    layer = layers.EdgeConv(4)
+    layer(FEATURES + 50, LOCAL, training=True)
+    edges = (
+        (plain.edge_feature(FEATURES + 50, LOCAL) @ plain.w(layer.kernel)).numpy().reshape(-1, 4)
+    )
+    np.testing.assert_allclose(layer.moving_mean, 0.1 * edges.mean(0), rtol=1e-4)
+    np.testing.assert_allclose(layer.moving_variance, 0.9 + 0.1 * edges.var(0), rtol=1e-4)
+
+
+def someone_elses_model():
+    points = keras.Input((None, 3))
+    x = points
+    for layer in (layers.RandomStretch(2), layers.RandomTurn(), layers.RandomShift(0.3)):
+        x = layer(x)
+    x = layers.FarthestPoints(12)(layers.RandomJitter(0.02)(x))
+    near = layers.KNN(k=3)(x)
+    local, non_local, values, vectors = layers.EigenGraph(k=4)(x)
+    f = layers.EigenFeatureConv(6)(x, values, vectors)
+    levels = [
+        layers.InteractionBlock(4, interaction=False)(f, [local, non_local])[0],
+        layers.PooledInteractionBlock([2])(f, x, [near]),
+        layers.PooledEdges(2)(f, near),
+        layers.EdgeConv(4)(f, near),
+        layers.PatchShape()(x, local)[0],
+        keras.ops.max(layers.MLP(2)(layers.EdgeFeature()(f, near)), axis=2),
+        keras.ops.max(layers.EdgeMLP(2)(f, near), axis=2),
+    ]
+    fused = layers.AdaptiveFusion(5, per_point=True)(levels)
+    return keras.Model(points, keras.ops.mean(fused, axis=1))
+
+
+@pytest.mark.parametrize("policy", ["float32", "mixed_bfloat16"])
+def test_every_layer_trains_and_reloads_in_a_users_model(policy, tmp_path):
+    keras.config.set_dtype_policy(policy)
+    try:
+        model = someone_elses_model()
+    finally:
+        keras.config.set_dtype_policy("float32")
+    assert set(layers.__all__) <= {type(layer).__name__ for layer in model.layers}
+    model.compile("sgd", "mse", jit_compile=False)
+    assert np.isfinite(model.train_on_batch(POINTS, np.ones((2, 5))))
+    model.save(tmp_path / "model.keras")
+    again = keras.saving.load_model(tmp_path / "model.keras")
+    assert [x.get_config() for x in again.layers] == [x.get_config() for x in model.layers]
+    np.testing.assert_array_equal(again(POINTS[:1, :17]), model(POINTS[:1, :17]))
+
+
+@pytest.mark.parametrize("make", [layers.KNN, layers.EigenGraph, layers.EdgeConv])
+def test_a_count_of_zero_is_refused(make):
+    with pytest.raises(ValueError, match="at least 1"):
+        make(0)

@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from pc_lnl.config import Preparation
+from pc_lnl.preparation import prepare
+from tests.helpers import blob, disguises
+from tfrecords_tools.conventions import TURNS_TO_Z
+
+
+def prepared(cloud, **settings):
+    return prepare(tf.constant(cloud, tf.float64), Preparation(**settings)).numpy()
+
+
+def gaps(a, b):
+    return np.linalg.norm(a[:, None] - b[None], axis=-1)
+
+
+def test_a_cloud_of_the_right_size_is_centred_scaled_and_sorted():
+    cloud = blob(0, 256)
+    centred = cloud - cloud.mean(axis=0)
+    result = prepared(cloud, num_points=256)
+    assert result.dtype == np.float32
+    assert gaps(centred / np.linalg.norm(centred, axis=1).max(), result).min(1).max() < 1.5e-3
+    assert result.tolist() == sorted(result.tolist())
+
+
+@pytest.mark.parametrize("count", [2, 10, 180, 1023, 1024, 1025, 200_000])
+@pytest.mark.parametrize("decimals", [2, 12], ids=["rounded", "exact"])
+def test_only_the_shape_matters(count, decimals):
+    cloud = blob(count, count).round(decimals)
+    expected = prepared(cloud)
+    assert expected.shape == (1024, 3)
+    for name, other in disguises(cloud).items():
+        np.testing.assert_array_equal(prepared(other), expected, err_msg=name)
+
+
+@pytest.mark.parametrize("up", TURNS_TO_Z)
+def test_any_axis_turns_to_z_without_a_mirror(up):
+    turn = np.array(TURNS_TO_Z[up])
+    direction = np.eye(3)["xyz".index(up[-1])] * (-1 if up[0] == "-" else 1)
+    assert (direction @ turn).tolist() == [0, 0, 1]
+    assert np.linalg.det(turn) == pytest.approx(1)
+    points, normals = blob(0), blob(1)
+    lying = np.hstack([points @ turn.T, normals @ turn.T])
+    expected = prepared(np.hstack([points, normals]), attributes=["normals"])
+    np.testing.assert_array_equal(prepared(lying, up=up, attributes=["normals"]), expected)
+
+
+def test_a_sparse_cloud_is_filled_with_distinct_points_near_its_surface():
+    sphere = np.random.default_rng(0).normal(size=(180, 3))
+    sphere /= np.linalg.norm(sphere, axis=1, keepdims=True)
+    result = prepared(np.hstack([sphere, sphere]), attributes=["normals"])
+    assert len(np.unique(result[:, :3], axis=0)) > 1000
+    fit = np.linalg.lstsq(np.c_[result[:, 3:], np.ones(1024)], result[:, :3])
+    assert np.sqrt(fit[1].max() / 1024) < 0.02
+
+
+def test_a_dense_cloud_is_sampled_evenly_even_when_most_rows_are_repeats():
+    cube = np.random.default_rng(0).random((20_000, 3))
+    result = prepared(np.vstack([cube, np.repeat(cube[:5], 50_000, axis=0)]))
+    assert len(np.unique(result, axis=0)) == 1024
+    assert np.histogramdd(result, bins=2)[0].min() > 100
+
+
+def test_attributes_follow_their_points_and_size_is_the_real_radius():
+    points = blob(0, 3000) * 40
+    twins = np.vstack([np.c_[points, points[:, 0]], np.c_[points, points[:, 0] - 1]])
+    options = {"attributes": ["intensity"], "real_size": True}
+    result = prepared(twins, **options)
+    np.testing.assert_array_equal(prepared(twins[::-1], **options), result)
+    real_x = result[:, 0] * np.exp(result[:, 4])
+    np.testing.assert_allclose(real_x, result[:, 3] - result[:, 3].mean(), atol=0.2)
+
+
+@pytest.mark.parametrize("cloud", [np.zeros((0, 3)), np.full((5, 3), np.nan), np.ones((5, 3))])
+def test_a_cloud_without_a_shape_is_refused(cloud):
+    with pytest.raises(tf.errors.InvalidArgumentError, match="no usable points"):
+        prepared(cloud)

@@ -1,0 +1,88 @@
+"""One object's points."""
+
+import dataclasses
+import hashlib
+from collections.abc import Collection, Mapping
+from typing import Self, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tfrecords_tools.conventions import ATTRIBUTES, TURNS_TO_Z
+from tfrecords_tools.errors import InputError
+
+Fields: TypeAlias = Mapping[str, np.ndarray]
+"""Columns of equal length, by name: x, y, z and any of those in `ATTRIBUTES`."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Cloud:
+    """Finite float64 `points` of shape `(n, 3)`, and float32 `(n, width)` attributes by name.
+
+    Colours lie in [0, 1]. Normals and intensities are as the file had them.
+    """
+
+    points: np.ndarray
+    attributes: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
+
+    @classmethod
+    def from_fields(cls, fields: Fields, attributes: Collection[str] = ATTRIBUTES) -> Self:
+        """Keeps the finite rows, with those of the named `attributes` that are there."""
+        x, y, z = (fields[axis] for axis in "xyz")
+        finite = np.isfinite(x) & np.isfinite(y) & np.isfinite(z)
+        if not finite.any():
+            raise InputError("has no finite point" if len(finite) else "has no points")
+        rows = slice(None) if finite.all() else finite
+        axes = [axis[rows] for axis in (x, y, z)]
+        if all(axis.min() == axis.max() for axis in axes):
+            raise InputError("has only one distinct point, which makes no shape")
+
+        found = {}
+        for name in attributes:
+            if all(column in fields for column in ATTRIBUTES[name]):
+                columns = [fields[column][rows] for column in ATTRIBUTES[name]]
+                values = np.stack(columns, axis=1, dtype=np.float32)
+                values[~np.isfinite(values)] = 0
+                found[name] = _unit_colour(values) if name == "colour" else values
+        return cls(np.stack(axes, axis=1, dtype=np.float64), found)
+
+    def upright(self, up: str) -> Self:
+        """Turns a cloud whose `up` axis is given so that it stands along +Z."""
+        return self if up == "z" else self.turned(TURNS_TO_Z[up])
+
+    def turned(self, rotation: ArrayLike) -> Self:
+        """Multiplies the points and normals, as rows, by a 3 x 3 matrix that permutes the axes."""
+        turn = np.asarray(rotation, np.float32)
+        attributes = {
+            name: values @ turn if name == "normals" else values
+            for name, values in self.attributes.items()
+        }
+        return type(self)(self.points @ turn, attributes)
+
+    def thinned(self, count: int) -> Self:
+        """At most `count` of the points, drawn evenly with a fixed seed."""
+        if len(self.points) <= count:
+            return self
+        rows = np.sort(np.random.default_rng(0).choice(len(self.points), count, replace=False))
+        return type(self)(self.points[rows], {k: v[rows] for k, v in self.attributes.items()})
+
+    def bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and the highest corner of the bounding box."""
+        axes = self.points.T
+        return np.array([axis.min() for axis in axes]), np.array([axis.max() for axis in axes])
+
+    def digest(self) -> str:
+        """Identifies the set of points, whatever their order, their repeats or their origin."""
+        x, y, z = (
+            (axis - axis.min()).astype(np.float32).view(np.uint32).astype(np.uint64)
+            for axis in self.points.T
+        )
+        keys = np.sort((x << np.uint64(32) | y) ^ (z * np.uint64(0x9E3779B97F4A7C15)))
+        distinct = keys[np.append(True, keys[1:] != keys[:-1])]
+        return hashlib.blake2b(distinct.tobytes(), digest_size=8).hexdigest()
+
+
+def _unit_colour(values: np.ndarray) -> np.ndarray:
+    """Files hold fractions, 8 bits or 16 bits, often in a wider type, so go by the values."""
+    top = values.max()
+    return values / np.float32(1 if top <= 1 else 255 if top <= 255 else 65535)

@@ -1,0 +1,62 @@
+"""Reads one object from a file. A module per family of formats, imported when first needed."""
+
+import importlib
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from tfrecords_tools.cloud import Cloud
+from tfrecords_tools.conventions import ATTRIBUTES
+from tfrecords_tools.errors import InputError, blame
+from tfrecords_tools.files import PathLike
+
+MAX_FILE_BYTES = 8 * 2**30
+
+_MODULES = {
+    **dict.fromkeys([".xyz", ".txt", ".csv", ".tsv", ".asc", ".pts"], "text"),
+    **dict.fromkeys([".obj", ".stl", ".glb"], "mesh"),
+    **dict.fromkeys([".las", ".laz"], "las"),
+    **dict.fromkeys([".npy", ".npz"], "arrays"),
+    **dict.fromkeys([".h5", ".hdf5"], "hdf5"),
+    ".off": "off",
+    ".ply": "ply",
+    ".pcd": "pcd",
+}
+
+SUFFIXES = frozenset(_MODULES)
+
+
+def read_cloud(
+    path: PathLike, columns: str | None = None, attributes: Collection[str] = ATTRIBUTES
+) -> Cloud:
+    """Reads a point file's finite rows, or an area-weighted sample of a mesh's surface.
+
+    Args:
+        path: a file with one of `SUFFIXES`, in any letter case.
+        columns: where a table or array keeps its coordinates: three header names, three numbers
+            counted from 1, or a name for each column in turn, such as `"time,x,y,z,intensity"`.
+        attributes: which of normals, colour and intensity to keep, if the file has them.
+
+    Raises:
+        InputError: with the file's name and what is wrong with it.
+    """
+    path = Path(path)
+    suffix = path.suffix.lower()
+    with blame(path, f"is not a readable {suffix[1:].upper()} file: it may be cut off or misnamed"):
+        if not path.is_file():
+            raise InputError("is not a file" if path.exists() else "no such file")
+        if suffix not in SUFFIXES:
+            raise InputError(f"unknown file type; use one of {' '.join(sorted(SUFFIXES))}")
+        size = path.stat().st_size
+        if size == 0:
+            raise InputError("is empty")
+        if size > MAX_FILE_BYTES:
+            raise InputError(f"is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB")
+        reader = importlib.import_module(f"{__name__}.{_MODULES[suffix]}")
+        return Cloud.from_fields(reader.read(path, columns), attributes)
+
+
+def read_points(path: PathLike, columns: str | None = None) -> np.ndarray:
+    """Reads only the coordinates of `read_cloud`: `(n, 3)` float64, as the file has them."""
+    return read_cloud(path, columns, attributes=()).points

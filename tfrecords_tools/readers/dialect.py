@@ -1,0 +1,125 @@
+"""Works out how a text table is written: its separator, decimal mark, header and first row."""
+
+import csv
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+from tfrecords_tools.errors import InputError
+from tfrecords_tools.readers.columns import UNITS, has_axes
+
+COMMENTS = ("#", "//", "%")
+MISSING = frozenset(["", "na", "n/a", "null", "none"])
+
+_SEPARATORS = (";", "\t", "|", ",", None)
+_NUMBER = re.compile(r"[-+−]?((\d+\.?\d*|\d*[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+
+
+@dataclasses.dataclass(frozen=True)
+class Dialect:
+    """How to parse a table.
+
+    Attributes:
+        separator: between cells; `None` for any run of blanks.
+        decimal_comma: whether 1,5 means one and a half.
+        start: how many lines come before the first row.
+        numeric: for each column, whether it holds numbers.
+        header: the columns' names, if they have any.
+        count: the number of rows that a line above them announces, if one does.
+    """
+
+    separator: str | None
+    decimal_comma: bool
+    start: int
+    numeric: Sequence[bool]
+    header: Sequence[str] | None
+    count: int | None
+
+
+def split(line: str, separator: str | None) -> list[str]:
+    """A line's cells, without a comment or empty cells at the end."""
+    if line.lstrip().startswith(COMMENTS):
+        return []
+    line = re.sub(r"(^|\s)(#\s|//).*|\x1a", "", line.rstrip("\r\n"))
+    if separator is None:
+        cells = [cell.strip('"') for cell in line.split()]
+    else:
+        cells = [
+            c.strip()
+            for c in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        ]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number, with either decimal mark."""
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def sniff(lines: Sequence[str]) -> Dialect:
+    """Finds the dialect under which a file's first lines hold the most numbers."""
+    probe = [line for line in lines if line.strip() and not line.lstrip().startswith(COMMENTS)][-8:]
+    separator = max(_SEPARATORS, key=lambda s: _regular_numbers([split(x, s) for x in probe]))
+    rows = [split(line, separator) for line in lines]
+    patterns = Counter(p for p in map(_pattern, rows) if sum(p) >= 3)
+    if not patterns:
+        raise InputError(
+            "has no rows of three numbers (x, y, z); save it without thousands separators or units"
+        )
+    numeric = patterns.most_common(1)[0][0]
+    start = next(i for i, row in enumerate(rows) if _starts_data(row, numeric))
+    body = [cell for row in rows[start + 1 :] for cell in row if is_number(cell)]
+    points, commas = any("." in cell for cell in body), any("," in cell for cell in body)
+    if (points or commas) and _is_numbering(rows[start]):
+        start += 1
+    above = [row for row in rows[:start] if row]
+    announced = [row[0] for row in above[-2:] if len(row) == 1 and row[0].isdecimal()]
+    return Dialect(
+        separator=separator,
+        decimal_comma=commas and not points,
+        start=start,
+        numeric=numeric,
+        header=_header(lines[:start], separator, len(numeric)),
+        count=int(announced[-1]) if announced else None,
+    )
+
+
+def _pattern(row: Sequence[str]) -> tuple[bool, ...]:
+    return tuple(map(is_number, row))
+
+
+def _regular_numbers(rows: Sequence[Sequence[str]]) -> int:
+    """How many numbers stand in rows of one pattern."""
+    counts = Counter(map(_pattern, rows))
+    return max((sum(p) * n for p, n in counts.items() if sum(p) >= 3), default=0)
+
+
+def _starts_data(row: Sequence[str], numeric: tuple[bool, ...]) -> bool:
+    """A damaged first row counts as data, to be reported instead of passing for a title."""
+    pattern = _pattern(row)
+    return pattern == numeric or (len(row) >= 3 and 3 * sum(pattern) >= 2 * len(row))
+
+
+def _is_numbering(row: Sequence[str]) -> bool:
+    """pandas writes the header 0,1,2 above a bare array."""
+    cells = [cell for cell in row if cell]
+    return cells == [str(i) for i in range(len(cells))]
+
+
+def _header(lines: Sequence[str], separator: str | None, width: int) -> list[str] | None:
+    """The line that names the coordinates, in a comment or not; else the last that fits."""
+    fitting = None
+    for line in lines:
+        text = UNITS.sub("", line).lstrip("#/% ").rpartition(": ")[2]
+        for names in (split(text, s) for s in (separator, *_SEPARATORS)):
+            if has_axes(names) and len(names) == width:
+                return names
+        names = split(UNITS.sub("", line), separator)
+        if has_axes(names) and separator is not None:
+            raise InputError(f"its header has {len(names)} columns but its rows have {width}")
+        if len(names) == width and not any(map(is_number, names)):
+            fitting = names
+    return fitting

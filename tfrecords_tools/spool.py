@@ -1,0 +1,76 @@
+"""Reads every cloud of a source once, in parallel, and holds the results on disk.
+
+Nothing can be written until all are read: bad files are reported together, and the splits depend
+on which clouds are identical.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import BinaryIO
+
+import joblib
+import numpy as np
+
+from tfrecords_tools.cloud import Cloud
+from tfrecords_tools.conventions import ATTRIBUTES
+from tfrecords_tools.errors import InputError
+from tfrecords_tools.progress import progress_bar
+from tfrecords_tools.sources.base import Entry, Source
+
+MAX_STORED_POINTS = 2**17
+"""A larger cloud is stored as a random sample of this size."""
+
+_PARALLEL_BYTES = 2**26
+"""Below this, starting worker processes takes longer than they save."""
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Spooled:
+    """What is known of a cloud that waits on disk, from `offset` on."""
+
+    digest: str
+    count: int
+    origin: np.ndarray
+    extent: Sequence[float]
+    attributes: Sequence[str]
+    offset: int = 0
+
+
+def fill(spool: BinaryIO, source: Source) -> Iterator[Spooled | InputError]:
+    """Appends each entry's cloud to `spool`, and yields its description or what is wrong."""
+    size = sum(file.stat().st_size for file in source.files if file.exists())
+    parallel = joblib.Parallel(-1 if size > _PARALLEL_BYTES else 1, return_as="generator")
+    results = parallel(joblib.delayed(_read)(entry, source.up) for entry in source.entries)
+    with progress_bar() as bar:
+        for result in bar.track(results, len(source.entries), description="reading"):
+            if isinstance(result, InputError):
+                yield result
+            else:
+                yield dataclasses.replace(result[0], offset=spool.tell())
+                spool.write(result[1])
+
+
+def fetch(spool: BinaryIO, item: Spooled) -> Cloud:
+    """Reads a cloud back: float32 points that count from its origin."""
+    count = min(item.count, MAX_STORED_POINTS)
+    spool.seek(item.offset)
+    points, *attributes = (
+        np.frombuffer(spool.read(4 * count * width), np.float32).reshape(count, width)
+        for width in (3, *(len(ATTRIBUTES[name]) for name in item.attributes))
+    )
+    return Cloud(points, dict(zip(item.attributes, attributes, strict=True)))
+
+
+def _read(entry: Entry, up: str) -> tuple[Spooled, bytes] | InputError:
+    try:
+        cloud = entry.read()
+    except InputError as error:
+        return error
+    digest, count = cloud.digest(), len(cloud.points)
+    cloud = cloud.thinned(MAX_STORED_POINTS).upright(up)
+    low, high = cloud.bounds()
+    origin = (low + high) / 2
+    arrays = [cloud.points - origin, *cloud.attributes.values()]
+    extent = [float(f"{size:.4g}") for size in high - low]
+    item = Spooled(digest, count, origin, extent, tuple(cloud.attributes))
+    return item, b"".join(array.astype(np.float32, copy=False).tobytes() for array in arrays)
