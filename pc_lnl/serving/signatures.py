@@ -29,8 +29,8 @@ def write_saved_model(classifier: Classifier, folder: Path) -> None:
     def run_batch(points: tf.Tensor) -> _Outputs:
         # The server feeds a tensor of any shape, whatever the signature says.
         shape = tf.raw_ops.Shape(input=points)
-        rank = tf.raw_ops.Rank(input=points)
-        with _require({f"points must have the shape (clouds, points, {channels})": rank == 3}):
+        fits = (tf.raw_ops.Rank(input=points) == 3) & (shape[-1] == channels)
+        with _require({f"points must have the shape (clouds, points, {channels})": fits}):
             shape = tf.identity(shape)
         rows = tf.reshape(points, (shape[0] * shape[1], shape[2]))
         return run(rows, tf.fill(shape[:1], shape[1]))

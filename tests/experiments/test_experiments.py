@@ -1,0 +1,73 @@
+import json
+
+import numpy as np
+import pytest
+
+import pc_lnl
+from experiments import arrays, benchmark
+from experiments.baseline import build_baseline
+from pc_lnl.config import Preparation
+from pc_lnl.training.pipeline import prepared_arrays
+from tests.helpers import python
+from tfrecords_tools import open_data
+
+# All that a machine with only JAX lacks.
+WITHOUT_TENSORFLOW = """
+import sys
+sys.modules.update(dict.fromkeys(["tensorflow", "tensorflow_datasets", "tensorboard", "trimesh"]))
+from experiments import train_jax
+"""
+JAX_LOGITS = """
+import keras, numpy as np, pc_lnl
+from experiments.arrays import read_arrays
+clouds = read_arrays("arrays.npz")[1]["test"][0][::20]
+np.save("fast.npy", keras.saving.load_model("run/model.keras").predict_on_batch(clouds))
+for name in ("paper", "dgcnn"):
+    model = pc_lnl.build_model(name, 6, k=4, num_blocks=2, width=0.1)
+    model.compile("sgd", keras.losses.SparseCategoricalCrossentropy(from_logits=True))
+    assert np.isfinite(model.train_on_batch(clouds, np.arange(6)))
+    model.save(name + ".keras")
+    np.save(name + ".npy", model.predict_on_batch(clouds))
+"""
+
+
+def test_jax_trains_and_resumes_without_tensorflow_which_then_loads_the_weights(tmp_path):
+    import keras
+
+    arrays.write_arrays("shapes", tmp_path / "arrays.npz", num_points=128, validation_share=0)
+    records = open_data("shapes")
+    clouds, labels = prepared_arrays(records, records.rows("test"), Preparation(num_points=128))
+    np.testing.assert_equal(
+        arrays.read_arrays(tmp_path / "arrays.npz")[1]["test"], (clouds, labels)
+    )
+
+    flags = "arrays.npz --out run --epochs 8 --centres 32 --k 8 --num-blocks 1 --width 0.25".split()
+    script = WITHOUT_TENSORFLOW + "train_jax.main()"
+    assert "repeat to resume" in python("-c", script, *flags, "--minutes", 0, cwd=tmp_path).stdout
+    resumed = python("-c", script + JAX_LOGITS, *flags, cwd=tmp_path)
+    assert "resuming from epoch 1" in resumed.stderr
+    history = json.loads((tmp_path / "run" / "history.json").read_text())
+    assert len(history) == 8 and history[-1]["oa"] > history[0]["oa"] + 0.2
+
+    models = {
+        name: keras.saving.load_model(tmp_path / f"{name}.keras") for name in ("paper", "dgcnn")
+    }
+    models["fast"] = pc_lnl.load(tmp_path / "run").model
+    for name, model in models.items():
+        np.testing.assert_allclose(
+            model(clouds[::20]), np.load(tmp_path / f"{name}.npy"), atol=1e-4
+        )
+
+
+def test_the_baseline_is_dgcnn():
+    baseline, ours = build_baseline(num_points=32), pc_lnl.build_model("dgcnn")
+    ours.set_weights(baseline.get_weights())
+    clouds = np.random.default_rng(0).normal(size=(2, 32, 3))
+    np.testing.assert_allclose(ours(clouds), baseline(clouds), atol=1e-4)
+
+
+def test_the_benchmark_compares_the_better_mode_of_each(monkeypatch):
+    speeds = {"baseline": {"xla": 2, "plain": 4}, "dgcnn": {"xla": 12, "plain": 6}}
+    monkeypatch.setattr(benchmark, "time_steps", lambda model, *_: {"training": speeds[model.name]})
+    results = benchmark.run(["dgcnn"], batch=2, points=32, budget=0, export=False)
+    assert results["dgcnn"]["training"]["ratio"] == pytest.approx(3)

@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from sklearn import metrics
+
+import pc_lnl
+from pc_lnl.evaluation.metrics import Scores
+from tfrecords_tools.solids import sample_solid
+
+
+def write_solids(root, names, seeds, turn=lambda points: points):
+    for name in names:
+        (root / name).mkdir(exist_ok=True)
+        for seed in seeds:
+            np.save(root / name / f"{seed}.npy", turn(sample_solid(name.lower(), seed).points))
+    return root
+
+
+@pytest.mark.filterwarnings("ignore:y_pred contains classes")
+@pytest.mark.parametrize("seed", range(5))
+def test_measures_match_scikit_learn(seed):
+    random = np.random.default_rng(seed)
+    truth, guess = random.choice(4, 60, p=[0.6, 0.3, 0.1, 0]), random.integers(1, 5, 60)
+    scores = Scores(list("abcde"), metrics.confusion_matrix(truth, guess, labels=range(5)))
+    assert scores.oa == pytest.approx(metrics.accuracy_score(truth, guess))
+    assert scores.macc == pytest.approx(metrics.balanced_accuracy_score(truth, guess))
+    assert scores.weighted_f1 == pytest.approx(metrics.f1_score(truth, guess, average="weighted"))
+
+
+def test_every_test_cloud_counts_once(classifier):
+    scores = pc_lnl.evaluate(classifier, "shapes")
+    assert scores.confusion.sum(axis=1).tolist() == [20] * 6
+    assert scores.oa > 0.9
+
+
+def test_an_unsplit_folder_is_scored_on_unseen_clouds_with_classes_matched_by_name(
+    classifier, tmp_path
+):
+    write_solids(tmp_path, ["Torus", "sphere"], seeds=[0, 1])
+    with pytest.raises(pc_lnl.InputError, match="trained on all these"):
+        pc_lnl.evaluate(classifier, tmp_path)
+    write_solids(tmp_path, ["Torus", "sphere"], seeds=[100, 101, 102])
+    scores = pc_lnl.evaluate(classifier, tmp_path)
+    assert (scores.count, scores.oa, list(scores.per_class)) == (6, 1, ["sphere", "torus"])
+    assert pc_lnl.evaluate(classifier, tmp_path, split="all").count == 10
+    (tmp_path / "sphere").rename(tmp_path / "ball")
+    with pytest.raises(pc_lnl.InputError, match="no class ball"):
+        pc_lnl.evaluate(classifier, tmp_path)
+
+
+def test_files_are_read_as_the_training_files_were(classifier, tmp_path):
+    def y_up_after_a_time(points):
+        return np.c_[np.arange(len(points)), points[:, [0, 2, 1]] * [1, 1, -1]]
+
+    write_solids(tmp_path, ["torus", "cone"], [100, 101], y_up_after_a_time)
+    settings = pc_lnl.Preparation(up="y", columns="t,x,y,z", num_points=256)
+    model = pc_lnl.Classifier(classifier.model, classifier.class_names, settings)
+    assert pc_lnl.evaluate(model, tmp_path).oa == 1
+    expected = classifier.predict(sample_solid("cone", 100).points)
+    np.testing.assert_allclose(model.predict(tmp_path / "cone" / "100.npy"), expected, atol=1e-5)

@@ -1,0 +1,44 @@
+import pytest
+
+from pc_lnl import InputError
+from pc_lnl.config import Config, read_options
+
+
+def test_each_network_has_its_recipe_and_options_win():
+    paper = Config.from_options({"model": "Paper", "batch_size": 24}).recipe
+    assert (paper.optimizer, paper.learning_rate, paper.epochs, paper.batch_size) == (
+        "sgd",
+        0.1,
+        500,
+        24,
+    )
+    config = Config.from_options({"up": "+Y", "attributes": ["intensity", "normals"]})
+    assert (config.preparation.up, config.preparation.attributes) == ("y", ("normals", "intensity"))
+    assert Config.from_options(config.options()) == config
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"epoch": 3}, "did you mean epochs"),
+        ({"epochs": 0}, "epochs must be from 1"),
+        ({"epochs": 2.5}, "epochs must be a whole number"),
+        ({"k": True}, "k must be a whole number"),
+        ({"learning_rate": float("nan")}, "learning_rate must be from"),
+        ({"balance": "no"}, "balance must be true or false"),
+        ({"attributes": ["heat"]}, "one of normals, colour, intensity"),
+        ({"up": "north"}, "up must be one of"),
+    ],
+)
+def test_mistakes_are_refused_by_name(options, message):
+    with pytest.raises(InputError, match=message):
+        Config.from_options(options)
+
+
+def test_toml(tmp_path):
+    path = tmp_path / "a.toml"
+    path.write_text('\ufeffmodel = "paper"\n[recipe]\nBatch-Size = 4\n', encoding="utf-8")
+    assert read_options(path) == {"model": "paper", "batch_size": 4}
+    path.write_text("k = ")
+    with pytest.raises(InputError, match="is not a readable TOML file"):
+        read_options(path)

@@ -1,0 +1,67 @@
+import dataclasses
+
+import keras
+import numpy as np
+import pytest
+
+from pc_lnl.config import PAPER_RECIPE, Preparation
+from pc_lnl.training.calibration import fit_temperature
+from pc_lnl.training.plan import alignment
+from pc_lnl.training.recipe import (
+    MeanClassAccuracy,
+    SmoothedCrossentropy,
+    class_weights,
+    compile_trainer,
+)
+from tests.helpers import blob
+
+
+def test_smoothing_leaves_the_true_class_exactly_its_share():
+    probabilities = np.array([[0.5, 0.3, 0.2]])
+    expected = -np.log(probabilities) @ [0.1, 0.8, 0.1]
+    assert float(SmoothedCrossentropy(0.2)([1], np.log(probabilities))) == pytest.approx(
+        expected[0]
+    )
+
+
+def test_mean_class_accuracy_counts_only_classes_that_occur():
+    metric = MeanClassAccuracy(4)
+    metric.update_state(np.array([0, 0]), np.eye(4)[[0, 3]])
+    metric.update_state(np.array([0, 0, 2]), np.eye(4)[[1, 1, 2]])
+    assert float(metric.result()) == pytest.approx((1 / 4 + 1) / 2)
+
+
+def test_the_papers_rate_falls_by_cosine_and_its_decay_goes_through_momentum():
+    pool, dense = keras.layers.GlobalMaxPooling1D(), keras.layers.Dense(2, use_bias=False)
+    network = keras.Sequential([keras.Input((None, 3)), pool, dense])
+    recipe = dataclasses.replace(PAPER_RECIPE, jitter=0, weight_decay=0.5)
+    trainer = compile_trainer(network, recipe, Preparation(), steps=2)
+    start, rates = dense.kernel.numpy(), []
+    for _ in range(2):
+        rates.append(float(trainer.optimizer.learning_rate))
+        trainer.train_on_batch(np.zeros((2, 4, 3)), np.array([0, 1]))
+    assert [*rates, float(trainer.optimizer.learning_rate)] == pytest.approx([0.1, 0.0505, 0.001])
+    first = -0.1 * 0.5
+    second = 0.9 * first - 0.0505 * 0.5 * (1 + first)
+    np.testing.assert_allclose(dense.kernel, start * (1 + first + second), rtol=1e-5)
+
+
+def test_balancing_gives_each_class_the_same_total():
+    weights = class_weights(np.array([0, 0, 0, 2]), 3)
+    assert (3 * weights[0], weights[2]) == pytest.approx((2, 2))
+
+
+def test_calibration_recovers_a_known_temperature():
+    random = np.random.default_rng(0)
+    logits = random.normal(0, 2, (5000, 5))
+    labels = (logits + random.gumbel(size=logits.shape)).argmax(axis=1)
+    assert fit_temperature(logits * 0.5, labels) == pytest.approx(0.5, rel=0.06)
+
+
+def test_alignment_tells_square_headings_from_random_ones():
+    def turned(angles):
+        plans = [(blob(i, 300) @ [1, 1j, 0]) * np.exp(1j * angle) for i, angle in enumerate(angles)]
+        return np.stack([np.real(plans), np.imag(plans)], axis=-1)
+
+    assert alignment(turned(np.arange(200) * np.pi / 2)) > 0.9
+    assert alignment(turned(np.random.default_rng(0).uniform(0, 7, 200))) < 0.25

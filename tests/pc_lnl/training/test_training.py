@@ -1,0 +1,141 @@
+import json
+import logging
+
+import numpy as np
+import pytest
+
+import pc_lnl
+from pc_lnl.config import Preparation, Recipe
+from pc_lnl.training import cross_validation
+from pc_lnl.training.partition import Partition
+from pc_lnl.training.pipeline import Epochs
+from pc_lnl.training.run_folder import RunFolder
+from pc_lnl.training.trainer import _exclusive
+from tests.helpers import TINY, blob, write_folder
+from tfrecords_tools import open_data
+
+SMALLEST = {"model": "dgcnn", "num_points": 32, "k": 3, "num_blocks": 1, "width": 0.1}
+
+
+def test_a_run_folder_is_complete(run):
+    stored = json.loads((run / "run.json").read_text())
+    assert (
+        stored["settings"].items() >= {"model": "fast", "epochs": 12, "turn": True, **TINY}.items()
+    )
+    assert (stored["format_version"], len(stored["class_names"])) == (1, 6)
+    splits = json.loads((run / "splits.json").read_text())
+    assert {name: len(ids) for name, ids in splits.items()} == {
+        "train": 342,
+        "validation": 18,
+        "test": 120,
+    }
+    assert len({name for ids in splits.values() for name in ids}) == 480
+    history = json.loads((run / "history.json").read_text())
+    assert [epoch["epoch"] for epoch in history] == list(range(1, 13))
+    assert history[-1].keys() >= {"loss", "oa", "macc", "val_oa", "val_macc"}
+    assert list(run.glob("logs/*/events.out.tfevents.*"))
+
+
+@pytest.mark.parametrize("model", ["paper", "dgcnn"])
+def test_the_published_networks_learn_the_shapes(model, tmp_path):
+    options = {"num_points": 128, "k": 8, "num_blocks": 2, "width": 0.25, "validation_share": 0}
+    classifier = pc_lnl.train("shapes", tmp_path, model=model, epochs=20, **options)
+    assert pc_lnl.evaluate(classifier, "shapes").oa > 0.8
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(tmp_path, monkeypatch, caplog):
+    options = {**SMALLEST, "epochs": 3, "optimizer": "adamw", "learning_rate": 0.01}
+    whole = pc_lnl.train("shapes", tmp_path / "whole", **options)
+    save = RunFolder.save_epoch
+
+    def save_then_stop(self, trainer, epoch, figures):
+        save(self, trainer, epoch, figures)
+        if epoch == 1:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(RunFolder, "save_epoch", save_then_stop)
+    with pytest.raises(KeyboardInterrupt):
+        pc_lnl.train("shapes", tmp_path / "parts", **options)
+    with pytest.raises(pc_lnl.InputError, match="unfinished"):
+        pc_lnl.load(tmp_path / "parts")
+    with caplog.at_level(logging.INFO, "pc_lnl"):
+        resumed = pc_lnl.train("shapes", tmp_path / "parts", **options)
+    assert "resuming from epoch 2" in caplog.text
+    for a, b in zip(resumed.model.get_weights(), whole.model.get_weights(), strict=True):
+        np.testing.assert_array_equal(a, b)
+
+
+def test_a_folder_is_never_taken_over(run, tmp_path):
+    before = (run / "model.keras").stat().st_mtime_ns
+    other = write_folder(tmp_path, [f"{c}/{i}.npy" for c in "ab" for i in range(3)])
+    pc_lnl.train("shapes", run, epochs=12, **TINY)
+    for data, out, epochs, cause in (
+        ("shapes", run, 13, "epochs was 12, now 13"),
+        (other, run, 12, "other data"),
+        ("shapes", other, 12, "holds other files"),
+    ):
+        with pytest.raises(pc_lnl.InputError, match=cause):
+            pc_lnl.train(data, out, epochs=epochs, **TINY)
+    with _exclusive(run), pytest.raises(pc_lnl.InputError, match="another run"):
+        pc_lnl.train("shapes", run, epochs=12, **TINY)
+    assert (run / "model.keras").stat().st_mtime_ns == before
+
+
+def test_a_diverging_run_leaves_no_model(tmp_path):
+    with pytest.raises(pc_lnl.InputError, match="lower --learning-rate"):
+        pc_lnl.train("shapes", tmp_path, epochs=2, learning_rate=100, weight_decay=10, **SMALLEST)
+    assert not (tmp_path / "model.keras").exists()
+
+
+def test_epochs_depend_on_their_number_alone_and_draw_new_points():
+    records = open_data("shapes")
+    rows = records.rows("test")[::10]
+
+    def epochs(numbers):
+        batches = Epochs(records, rows, Preparation(num_points=64), 12, seed=3).numbered(numbers)
+        return list(batches.as_numpy_iterator())
+
+    (first, first_labels), (second, second_labels) = epochs(range(2))
+    np.testing.assert_array_equal(epochs(range(1, 2))[0][0], second)
+    assert sorted(first_labels) == sorted(records.labels[rows]) == sorted(second_labels)
+    assert first_labels.tolist() != second_labels.tolist()
+    assert not np.allclose(np.sort(first, axis=None), np.sort(second, axis=None))
+
+
+def test_a_users_data_set_is_shuffled_anew_and_tests_every_cloud_once():
+    data = pc_lnl.load_dataset("shapes", batch_size=50, num_points=32)
+    first, second = ([labels.numpy().tolist() for _, labels in data.train] for _ in range(2))
+    assert len(data.train) == len(first) == 6
+    assert first != second
+    assert np.bincount(np.concatenate([labels for _, labels in data.test])).tolist() == [20] * 6
+
+
+def test_cross_validation_with_attributes_and_real_size(tmp_path):
+    """The classes differ only in size, or only in intensity."""
+    kinds = {"small": (1, 100), "large": (20, 100), "bright": (1, 900)}
+    for i in range(90):
+        name = list(kinds)[i % 3]
+        folder = tmp_path / "data" / f"fold{i % 2}" / name
+        folder.mkdir(parents=True, exist_ok=True)
+        np.savez(
+            folder / f"{i}.npz", points=blob(i) * kinds[name][0], intensity=[kinds[name][1]] * 50
+        )
+    options = {"attributes": ["intensity"], "real_size": True, "balance": True, "epochs": 25}
+    results = pc_lnl.cross_validate(tmp_path / "data", tmp_path / "out", **options, **SMALLEST)
+    assert [(name, s.count, s.oa > 0.9) for name, s in results.items()] == [
+        ("fold0", 45, True),
+        ("fold1", 45, True),
+    ]
+    splits = json.loads((tmp_path / "out" / "fold0" / "splits.json").read_text())
+    assert all(name.startswith("fold1/") for name in splits["train"] + splits["validation"])
+    with pytest.raises(pc_lnl.InputError, match="has no intensity"):
+        pc_lnl.load(tmp_path / "out" / "fold0").predict([blob(0)])
+
+
+def test_random_folds_cover_the_data_but_never_a_given_test_split(tmp_path):
+    unsplit = open_data(write_folder(tmp_path, [f"{c}/{i}.npy" for c in "ab" for i in range(9)]))
+    for records, covered in ((unsplit, "all"), (open_data("shapes"), "train")):
+        folds = list(cross_validation._folds(records, 3, seed=0).values())
+        assert sorted(np.concatenate(folds)) == records.rows(covered).tolist()
+        partition = Partition.of(records, Recipe(), folds[0])
+        assert {*partition.train, *partition.validation} == {*folds[1], *folds[2]}

@@ -1,0 +1,141 @@
+import h5py
+import numpy as np
+import pytest
+
+from tests.helpers import write_folder
+from tfrecords_tools import InputError
+from tfrecords_tools.sources import find_source
+from tfrecords_tools.splits import cut, deal, find_units
+
+
+def listing(path):
+    return [(entry.label, entry.split) for entry in find_source(path).entries]
+
+
+@pytest.mark.parametrize(
+    ("names", "expected"),
+    [
+        (["bus/1.xyz", "train/1.npy"], [("bus", None), ("train", None)]),
+        (["椅子/day 1/a.xyz", "стол/b.XYZ"], [("стол", None), ("椅子", None)]),
+        (
+            ["a/Test/1.xyz", "a/train/1.xyz", "b/VAL/1.xyz"],
+            [("a", "test"), ("a", "train"), ("b", "validation")],
+        ),
+        (["test/Cup/1.xyz", "train/cup/1.xyz"], [("Cup", "test"), ("Cup", "train")]),
+        (["fold0/a/1.xyz", "fold_1/a/1.xyz"], [("a", "fold0"), ("a", "fold1")]),
+        (["test/train/1.xyz", "train/bus/1.xyz"], [("train", "test"), ("bus", "train")]),
+        (["bus/test/1.xyz", "train/test/1.xyz"], [("bus", "test"), ("train", "test")]),
+        (["unpacked/a/train/1.xyz", "unpacked/b/test/1.xyz"], [("a", "train"), ("b", "test")]),
+        (["only/1.xyz"], [("only", None)]),
+    ],
+)
+def test_folder_layouts(names, expected, tmp_path):
+    assert listing(write_folder(tmp_path, names)) == expected
+
+
+def test_stray_files_and_our_own_output_are_passed_over(tmp_path):
+    strays = [
+        ".DS_Store",
+        "a/._1.xyz",
+        "a/README.txt",
+        "a/photo.jpg",
+        "__MACOSX/a/1.xyz",
+        "notes.txt",
+    ]
+    write_folder(tmp_path, ["a/1.xyz", "b/1.xyz", *strays, "run/run.json", "run/old.txt"])
+    (tmp_path / "a" / "loop").symlink_to(tmp_path)
+    assert listing(tmp_path) == [("a", None), ("b", None)]
+
+
+@pytest.mark.parametrize(
+    ("names", "cause"),
+    [
+        (["1.xyz", "2.xyz"], "no class folders"),
+        (["train/1.xyz", "test/1.xyz"], "a folder for each class"),
+        (["a/train/1.xyz", "b/1.xyz"], "1.xyz: is not in a <class>/<split> folder"),
+        (["train/a/1.xyz", "eval/a/1.xyz"], "1.xyz: is not in a <split>/<class> folder"),
+    ],
+)
+def test_unclear_folders_are_refused(names, cause, tmp_path):
+    with pytest.raises(InputError, match=cause):
+        find_source(write_folder(tmp_path, names))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "path,label,split,group\ns/1.xyz,Tür,train,g\ns/2.xyz,wall,test,\n".encode(),
+        "My scans;;\r\n\r\nGroup;Class;File;Split\r\ng;Tür;s\\1.xyz;Train\r\n;;;\r\n; wall ;s/2.xyz;TEST".encode(
+            "utf-8-sig"
+        ),
+        'path\tlabel\tsplit\tgroup\n"s/1.xyz"\tTür\ttrain\tg\ns/2.xyz\twall\ttest\n'.encode(
+            "utf-16"
+        ),
+    ],
+    ids=["clean", "spreadsheet", "unicode"],
+)
+def test_manifests(content, tmp_path):
+    (write_folder(tmp_path, ["s/1.xyz", "s/2.xyz"]) / "manifest.csv").write_bytes(content)
+    for path in (tmp_path / "manifest.csv", tmp_path):
+        found = [
+            (e.id, e.label, e.split, e.group, len(e.read().points))
+            for e in find_source(path).entries
+        ]
+        assert found == [
+            ("s/1.xyz", "Tür", "train", "g", 50),
+            ("s/2.xyz", "wall", "test", None, 50),
+        ]
+
+
+def test_a_manifests_faults_are_listed_together(tmp_path):
+    rows = ["a,x,train,g", "b,x,test,g", "c,,train", "d,x,tset", "a,y,train", "a,x,test"]
+    (tmp_path / "m.csv").write_text("\n".join(["path,label,split,group", *rows]))
+    with pytest.raises(InputError) as caught:
+        find_source(tmp_path / "m.csv")
+    assert [line.split()[1].strip(":") for line in str(caught.value).split("\n")[1:]] == list(
+        "34567"
+    )
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [
+        ([0, 1, 2], "label 2, but the class list has 2 names"),
+        ([0, -1, 1], "negative"),
+        ([0, 1], r"expected \(n, points, 3\) and \(n,\)"),
+        ([b"a", b"b", b"c"], "'c', which is not in the class list"),
+    ],
+)
+def test_hdf5_labels_must_match_the_class_list(labels, cause, tmp_path):
+    (tmp_path / "shape_names.txt").write_text("a\n\nb\n")
+    with h5py.File(tmp_path / "train.h5", "w") as file:
+        file["data"], file["label"] = np.ones((3, 8, 3)), labels
+    with pytest.raises(InputError, match=f"train.h5: .*{cause}"):
+        find_source(tmp_path)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_splits_are_stratified_and_keep_linked_clouds_together(seed):
+    random = np.random.default_rng(seed)
+    digests = [str(d) for d in random.integers(400, size=200)]
+    labels = np.array([int(d) % 3 for d in digests])
+    groups = [
+        f"{label}-{random.integers(9)}" if random.random() < 0.2 else None for label in labels
+    ]
+    units = find_units(digests, groups)
+    taken, folds = cut(labels, units, 0.2, seed), deal(labels, units, 4, seed)
+    for keys in (digests, groups):
+        for key in set(keys) - {None}:
+            same = [k == key for k in keys]
+            assert len(set(taken[same])) == len(set(folds[same])) == 1
+    for own in (labels == label for label in range(3)):
+        assert abs(len(set(units[own & taken])) - 0.2 * len(set(units[own]))) <= 0.5
+        assert np.ptp([len(set(units[own & (folds == fold)])) for fold in range(4)]) <= 1
+    np.testing.assert_array_equal(taken, cut(labels, units, 0.2, seed))
+
+
+def test_a_cut_never_takes_a_whole_class():
+    assert cut(np.array([0, 1, 1]), np.arange(3), 0.2, 0, least=1).tolist() in (
+        [0, 0, 1],
+        [0, 1, 0],
+    )
