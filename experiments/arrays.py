@@ -53,7 +53,7 @@ def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, tuple[np.ndarray,
 
 
 def _pack(clouds: np.ndarray) -> np.ndarray:
-    """Clouds are sorted by x, so its steps are small. Bytes of like meaning compress best together."""
+    """Clouds are sorted by x, so its steps are small. Like bytes compress best together."""
     cells = np.round(clouds * _GRID).astype("<i2")
     cells[:, 1:, 0] = np.diff(cells[..., 0], axis=1)
     return np.ascontiguousarray(cells[..., None].view(np.uint8).transpose(3, 2, 0, 1))

@@ -74,9 +74,8 @@ def run(
 ) -> dict[str, Any]:
     """Each network's speeds, and the ratio of its better mode to the baseline's."""
     directions = np.random.default_rng(0).normal(size=(batch, points, 3)).astype(np.float32)
-    clouds = (
-        directions / np.linalg.norm(directions, axis=-1, keepdims=True) * np.float32([1, 0.7, 0.5])
-    )
+    clouds = directions / np.linalg.norm(directions, axis=-1, keepdims=True)
+    clouds *= [1, 0.7, 0.5]
     results: dict[str, Any] = {}
     for name in ("baseline", *networks):
         model = (

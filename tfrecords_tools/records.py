@@ -99,7 +99,7 @@ class Records:
     @property
     def held_out_split(self) -> str | None:
         """What a single run keeps for testing: the test split or, failing that, the last fold."""
-        return "test" if "test" in self.splits else (self.folds or [None])[-1]
+        return "test" if "test" in self.splits else next(reversed(self.folds), None)
 
     def require_attributes(self, attributes: Sequence[str], rows: np.ndarray) -> None:
         """Refuses rows of which any lacks one of these attributes."""

@@ -1,6 +1,7 @@
 """The `pc-lnl` command: results on standard output, everything else on standard error."""
 
 import contextlib
+import io
 import logging
 import os
 import sys
@@ -32,6 +33,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 def script() -> None:
     """The console script. `PC_LNL_DEBUG=1` lets the libraries' own messages through."""
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     if not os.environ.get("PC_LNL_DEBUG"):
         _silence_libraries()
     sys.exit(main())

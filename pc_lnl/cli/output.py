@@ -63,9 +63,8 @@ def print_facts(facts: Mapping[str, Any]) -> None:
         print()
         print_table([("class", *facts["splits"]), *rows])
     print()
-    print_table(
-        [("problem:", problem) for problem in facts["problems"]] or [("no problems found",)]
-    )
+    problems = [f"problem: {printable(problem)}" for problem in facts["problems"]]
+    print("\n".join(problems) or "no problems found")
 
 
 def print_answers(answers: Sequence["Answer"], form: str) -> None:

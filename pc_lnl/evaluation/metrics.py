@@ -48,7 +48,7 @@ class Scores:
                 "accuracy": float(right[i] / true[i]),
                 "f1": float(2 * right[i] / (true[i] + guessed[i])),
             }
-            for i in np.flatnonzero(true)
+            for i in np.flatnonzero(true).tolist()
         }
 
     def summary(self) -> dict[str, Any]:

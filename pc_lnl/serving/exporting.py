@@ -58,7 +58,7 @@ def _check(version: Path, clouds: list[np.ndarray], expected: np.ndarray) -> Non
         request, answers = Path(scratch, "request.npz"), Path(scratch, "answers.npy")
         np.savez(request, *clouds)
         script = Path(__file__).with_name("standalone.py")
-        command = [sys.executable, "-P", script, version.absolute(), request, answers]
+        command = [sys.executable, "-P", *map(str, (script, version.absolute(), request, answers))]
         process = subprocess.run(
             command, capture_output=True, text=True, errors="replace", check=False
         )
@@ -68,5 +68,5 @@ def _check(version: Path, clouds: list[np.ndarray], expected: np.ndarray) -> Non
         difference = np.abs(np.load(answers) - expected).max()
     if not difference <= TOLERANCE:
         raise InputError(
-            f"the export's probabilities are {difference:.2g} off the model's, so it was not published"
+            f"the export is {difference:.2g} off the model's probabilities, and was not published"
         )

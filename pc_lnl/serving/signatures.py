@@ -81,7 +81,7 @@ def _runner(classifier: Classifier, network: keras.Model) -> Callable[..., _Outp
             one, tf.range(tf.size(ends)), fn_output_signature=specs, parallel_iterations=4
         )
 
-    return tf.function(run, _ragged_specs(settings.raw_channels), autograph=False)  # type: ignore[no-any-return]
+    return tf.function(run, _ragged_specs(settings.raw_channels), autograph=False)
 
 
 def _conditions(points: tf.Tensor, counts: tf.Tensor, channels: int) -> dict[str, tf.Tensor]:
@@ -115,7 +115,7 @@ def _answers(classifier: Classifier, logits: tf.Tensor) -> _Outputs:
 
 
 def _with_descriptor(model: keras.Model) -> keras.Model:
-    """The logits and, if the model has a layer of that name as `build_model`'s do, the descriptor."""
+    """The logits and any layer named `descriptor`, such as `build_model`'s networks have."""
     outputs = {"logits": model.outputs[0]}
     outputs |= {layer.name: layer.output for layer in model.layers if layer.name == "descriptor"}
     return keras.Model(model.inputs[0], outputs)

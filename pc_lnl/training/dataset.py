@@ -55,7 +55,9 @@ def load_dataset(
     check_names(preparation, Preparation)
     recipe = Recipe(batch_size=batch_size, validation_share=validation_share, seed=seed)
     records = open_data(data, preparation.get("up"), preparation.get("columns"))
-    settings = Preparation(**preparation | {"up": records.up, "columns": records.columns})
+    settings = dataclasses.replace(
+        Preparation(**preparation), up=records.up, columns=records.columns
+    )
     partition = Partition.of(records, recipe)
 
     def batches(rows: np.ndarray) -> tf.data.Dataset | None:

@@ -14,7 +14,7 @@ from pc_lnl.types import Tensor
 def compile_trainer(
     network: keras.Model, recipe: Recipe, preparation: Preparation, steps: int
 ) -> keras.Model:
-    """Puts the augmentations in front of a network, compiled for `fit` over `steps` steps in all."""
+    """Puts the augmentations in front of a network, compiled for `steps` steps of `fit`."""
     points = keras.Input((None, preparation.channels))
     stack = [points, *augmentations(recipe, "normals" in preparation.attributes), network]
     trainer = keras.Sequential(stack, name="trainer")

@@ -53,9 +53,9 @@ class RunFolder:
     @staticmethod
     def require_usable(path: Path) -> None:
         """Refuses a place that holds anything but a run."""
-        if path.exists() and not (path / RUN_FILE).exists():
-            if not path.is_dir() or any(not item.name.startswith(".") for item in path.iterdir()):
-                raise InputError(f"{path} holds other files; give --out a new folder")
+        occupied = path.is_file() or any(path.glob("[!.]*"))
+        if occupied and not (path / RUN_FILE).exists():
+            raise InputError(f"{path} holds other files; give --out a new folder")
 
     def history(self) -> list[dict[str, float]]:
         """The figures of each finished epoch."""

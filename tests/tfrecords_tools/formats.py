@@ -31,6 +31,8 @@ def text_variations(p):
         "spaced.csv": rows(p, "{}, {}, {}"),
         "quoted.csv": '"X","Y","Z"\n' + rows(p, '"{}","{}","{}"'),
         "trailing.csv": "x,y,z,\n" + rows(p, "{},{},{},"),
+        "unfilled.csv": "x,y,z,intensity\n" + rows(p, "{},{},{},"),
+        "minus.csv": csv.replace("-", "\N{MINUS SIGN}"),
         "indented.csv": rows(p, ",{},{},{}"),
         "reordered.csv": "Id,Z (m),Name,X (m),Y (m)\n" + rows(p, "{i},{2},p {i},{0},{1}"),
         "survey.csv": "Point,Northing,Easting,Elevation\n" + rows(p, "{i},{1},{0},{2}"),

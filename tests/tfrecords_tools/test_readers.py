@@ -127,6 +127,7 @@ def test_attributes_in_tables(content, found, tmp_path):
         ("a.xyz", "nan nan nan\n" * 20, "no finite point"),
         ("a.xyz", rows(CLOUD) + "1.5 2", "line 301 has 2 values"),
         ("a.xyz", "1 2 x3\n" + rows(CLOUD), "line 1: 'x3' is not a plain number"),
+        ("a.txt", "1,234.5 6,789.5 1\n" + rows(CLOUD), "line 1: '1,234.5' is not a plain"),
         ("a.txt", rows(CLOUD) + "1,234 2.5 3.5", "decimals or thousands"),
         ("a.csv", "x,y,z\n" + "1,5,2,5,3,5\n" * 9, "header has 3 columns but its rows have 6"),
         ("a.csv", "lon,lat,alt\n" + rows(CLOUD, "{},{},{}"), "project them first"),

@@ -65,9 +65,8 @@ def test_unclear_folders_are_refused(names, cause, tmp_path):
     "content",
     [
         "path,label,split,group\ns/1.xyz,Tür,train,g\ns/2.xyz,wall,test,\n".encode(),
-        "My scans;;\r\n\r\nGroup;Class;File;Split\r\ng;Tür;s\\1.xyz;Train\r\n;;;\r\n; wall ;s/2.xyz;TEST".encode(
-            "utf-8-sig"
-        ),
+        "My scans;;\r\n\r\nGroup;Class;File;Split\r\n"
+        "g;Tür;s\\1.xyz;Train\r\n;;;\r\n; wall ;s/2.xyz;TEST".encode("utf-8-sig"),
         'path\tlabel\tsplit\tgroup\n"s/1.xyz"\tTür\ttrain\tg\ns/2.xyz\twall\ttest\n'.encode(
             "utf-16"
         ),
@@ -85,6 +84,17 @@ def test_manifests(content, tmp_path):
             ("s/1.xyz", "Tür", "train", "g", 50),
             ("s/2.xyz", "wall", "test", None, 50),
         ]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"), [("触怖", "utf-8"), ("✅", "utf-8"), ("Tür", "cp1252")]
+)
+def test_class_names_in_any_script(name, encoding, tmp_path):
+    (tmp_path / "m.csv").write_text(f"path,label\n1.xyz,{name}\n2.xyz,Käse\n", encoding)
+    assert find_source(tmp_path / "m.csv").class_names == ["Käse", name]
+    (tmp_path / "m.csv").write_text(f'path,label\n1.xyz,"{name}\nmore"\n', encoding)
+    with pytest.raises(InputError, match="control character"):
+        find_source(tmp_path / "m.csv")
 
 
 def test_a_manifests_faults_are_listed_together(tmp_path):

@@ -73,7 +73,10 @@ def select(
         return _usual_layout(numeric, header, table)
     for axis in _AXES:
         if places[axis] not in numeric:
-            raise InputError(f"column {places[axis] + 1}, taken for {axis}, does not hold numbers")
+            raise InputError(
+                f"column {places[axis] + 1}, taken for {axis}, does not hold plain numbers, "
+                "without units or thousands separators"
+            )
     return {role: numeric[i] for role, i in places.items() if i in numeric}
 
 

@@ -14,6 +14,7 @@ MISSING = frozenset(["", "na", "n/a", "null", "none"])
 
 _SEPARATORS = (";", "\t", "|", ",", None)
 _NUMBER = re.compile(r"[-+−]?((\d+\.?\d*|\d*[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+_NUMBER_LIKE = re.compile(r"[-+(]?\d[\d.,'\s]*[-)]?")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +68,8 @@ def sniff(lines: Sequence[str]) -> Dialect:
     patterns = Counter(p for p in map(_pattern, rows) if sum(p) >= 3)
     if not patterns:
         raise InputError(
-            "has no rows of three numbers (x, y, z); save it without thousands separators or units"
+            "has no rows of three numbers (x, y, z): it may be misnamed, or its numbers may have "
+            "units or thousands separators"
         )
     numeric = patterns.most_common(1)[0][0]
     start = next(i for i, row in enumerate(rows) if _starts_data(row, numeric))
@@ -82,7 +84,7 @@ def sniff(lines: Sequence[str]) -> Dialect:
         decimal_comma=commas and not points,
         start=start,
         numeric=numeric,
-        header=_header(lines[:start], separator, len(numeric)),
+        header=_header(lines[:start], lines[start], separator, len(numeric)),
         count=int(announced[-1]) if announced else None,
     )
 
@@ -99,8 +101,8 @@ def _regular_numbers(rows: Sequence[Sequence[str]]) -> int:
 
 def _starts_data(row: Sequence[str], numeric: tuple[bool, ...]) -> bool:
     """A damaged first row counts as data, to be reported instead of passing for a title."""
-    pattern = _pattern(row)
-    return pattern == numeric or (len(row) >= 3 and 3 * sum(pattern) >= 2 * len(row))
+    alike = sum(is_number(cell) or _NUMBER_LIKE.fullmatch(cell) is not None for cell in row)
+    return _pattern(row) == numeric or (len(row) >= 3 and 3 * alike >= 2 * len(row))
 
 
 def _is_numbering(row: Sequence[str]) -> bool:
@@ -109,17 +111,20 @@ def _is_numbering(row: Sequence[str]) -> bool:
     return cells == [str(i) for i in range(len(cells))]
 
 
-def _header(lines: Sequence[str], separator: str | None, width: int) -> list[str] | None:
+def _header(above: Sequence[str], row: str, separator: str | None, width: int) -> list[str] | None:
     """The line that names the coordinates, in a comment or not; else the last that fits."""
     fitting = None
-    for line in lines:
-        text = UNITS.sub("", line).lstrip("#/% ").rpartition(": ")[2]
-        for names in (split(text, s) for s in (separator, *_SEPARATORS)):
-            if has_axes(names) and len(names) == width:
-                return names
-        names = split(UNITS.sub("", line), separator)
+    for line in (UNITS.sub("", line) for line in above):
+        names = split(line, separator)
+        if names and separator and line.count(separator) == row.count(separator):
+            # Either may end in empty cells.
+            names = (names + [""] * width)[:width]
+        comment = line.lstrip("#/% ").rpartition(": ")[2]
+        for candidate in (names, *(split(comment, s) for s in _SEPARATORS)):
+            if has_axes(candidate) and len(candidate) == width:
+                return candidate
         if has_axes(names) and separator is not None:
             raise InputError(f"its header has {len(names)} columns but its rows have {width}")
-        if len(names) == width and not any(map(is_number, names)):
+        if len(names) == width and all(names[:2]) and not any(map(is_number, names)):
             fitting = names
     return fitting

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +25,9 @@ def read(path: Path, columns: str | None) -> Fields:
         dialect = sniff(head)
         check_count(dialect.count or 0)
         dtype = [(str(i), "f8" if numeric else "U1") for i, numeric in enumerate(dialect.numeric)]
-        parse = functools.partial(np.loadtxt, dtype=dtype, ndmin=1, comments=None)
+        parse: Callable[..., np.ndarray] = functools.partial(
+            np.loadtxt, dtype=dtype, ndmin=1, comments=None
+        )
 
         def body() -> Iterator[str]:
             file.seek(0)
@@ -58,7 +60,7 @@ def _head(file: Iterable[str]) -> list[str]:
 
 
 def _tidy(lines: Iterable[str], dialect: Dialect, announced: list[int]) -> Iterator[str]:
-    """Rewrites rows as plain numbers. Adds the counts of a PTS file's later scans to `announced`."""
+    """Rewrites rows as plain numbers. Adds a PTS file's later counts to `announced`."""
     width = len(dialect.numeric)
     for number, line in enumerate(lines, dialect.start + 1):
         cells = split(line, dialect.separator)

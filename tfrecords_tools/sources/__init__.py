@@ -18,7 +18,7 @@ _MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
 def find_source(
     path: Path, up: str | None = None, columns: str | None = None, usual_up: str = "z"
 ) -> Source:
-    """Recognises the layout at `path`. Its up axis is `up`, else a known layout's, else the usual."""
+    """Recognises the layout at `path`. Up is `up`, else a public set's own, else the usual."""
     if columns:
         check_columns(columns)
     source = _recognise(path, columns)

@@ -54,6 +54,9 @@ def labelled(entries: Sequence[Entry], files: Sequence[Path], columns: str | Non
     spellings: dict[str, str] = {}
     for entry in entries:
         spellings.setdefault(class_key(entry.label), unicodedata.normalize("NFC", entry.label))
+    for name in spellings.values():
+        if any(unicodedata.category(letter) in ("Cc", "Cs") for letter in name):
+            raise InputError(f"the class name {name!a} has a control character or a bad encoding")
     entries = [dataclasses.replace(e, label=spellings[class_key(e.label)]) for e in entries]
     return Source(entries, [spellings[key] for key in sorted(spellings)], files, columns=columns)
 

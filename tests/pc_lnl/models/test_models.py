@@ -43,7 +43,7 @@ def test_network_matches_its_plain_version(name, switches):
     for layer in model.layers:
         if isinstance(layer, keras.layers.Dropout):
             layer.rate = 0
-    # Centres that crowd each other share a patch, and rounding would then order the non-local graph.
+    # Crowded centres share a patch, and rounding would then order the non-local graph.
     x = clouds(points=200 if name == "fast" else 48, channels=model.input_shape[-1], seed=1)
     for training in (False, True):
         plain.assert_same_function(

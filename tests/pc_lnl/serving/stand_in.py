@@ -10,7 +10,7 @@ import tensorflow as tf
 
 
 class SessionModel:
-    """Loads and feeds a version as the server does, without checking shapes against the signature."""
+    """Loads and feeds a version as the server does."""
 
     def __init__(self, version):
         self.session = tf.compat.v1.Session(graph=tf.Graph())
