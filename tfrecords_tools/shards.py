@@ -1,6 +1,6 @@
 """The TFDS side of a converted data set: its features, and writing and reading its shards."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import tensorflow_datasets as tfds
 from tfrecords_tools.cloud import Cloud
 from tfrecords_tools.conventions import ATTRIBUTES
 from tfrecords_tools.errors import InputError, blame
+from tfrecords_tools.progress import progress_bar
 from tfrecords_tools.records import FORMAT_VERSION, Records
 from tfrecords_tools.spool import MAX_STORED_POINTS
 
@@ -36,16 +37,17 @@ def features(class_names: Sequence[str]) -> tfds.features.FeaturesDict:
     )
 
 
-def write_shards(records: Records, clouds: Iterable[tuple[np.ndarray, Cloud]], name: str) -> None:
+def write_shards(
+    records: Records, fetch: Callable[[int], tuple[np.ndarray, Cloud]], name: str
+) -> None:
     """Streams each row's origin and cloud into shards. TFDS's usual writer would buffer 1 GB."""
     identity = tfds.core.DatasetIdentity(name, VERSION, str(records.path), __name__)
     info = tfds.core.DatasetInfo(builder=identity, features=features(records.class_names))
-    mean_points = np.mean([min(cloud.count, MAX_STORED_POINTS) for cloud in records.clouds])
-    writer = tfds.core.SequentialWriter(info, int(_SHARD_POINTS / mean_points))
-    writer.initialize_splits(records.splits)
     absent = {key: np.zeros((0, len(columns)), np.float32) for key, columns in ATTRIBUTES.items()}
-    for row, (summary, (origin, cloud)) in enumerate(zip(records.clouds, clouds, strict=True)):
-        example = {
+
+    def example(row: int) -> dict[str, Any]:
+        summary, (origin, cloud) = records.clouds[row], fetch(row)
+        return {
             "id": summary.id.encode(errors="replace"),
             "row": row,
             "label": summary.label,
@@ -54,7 +56,15 @@ def write_shards(records: Records, clouds: Iterable[tuple[np.ndarray, Cloud]], n
             **absent,
             **cloud.attributes,
         }
-        writer.add_examples({summary.split: [example]})
+
+    mean_points = np.mean([min(cloud.count, MAX_STORED_POINTS) for cloud in records.clouds])
+    writer = tfds.core.SequentialWriter(info, int(_SHARD_POINTS / mean_points))
+    writer.initialize_splits(records.splits)
+    with progress_bar() as bar:
+        # One call for each split, since every call rewrites the metadata.
+        for split in records.splits:
+            rows = bar.track(records.rows(split).tolist(), description=f"writing {split}")
+            writer.add_examples({split: map(example, rows)})
     writer.close_all()
 
 

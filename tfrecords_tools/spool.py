@@ -20,7 +20,7 @@ from tfrecords_tools.sources.base import Entry, Source
 MAX_STORED_POINTS = 2**17
 """A larger cloud is stored as a random sample of this size."""
 
-_PARALLEL_BYTES = 2**26
+_PARALLEL_BYTES = 2**24
 """Below this, starting worker processes takes longer than they save."""
 
 
@@ -50,15 +50,15 @@ def fill(spool: BinaryIO, source: Source) -> Iterator[Spooled | InputError]:
                 spool.write(result[1])
 
 
-def fetch(spool: BinaryIO, item: Spooled) -> Cloud:
-    """Reads a cloud back: float32 points that count from its origin."""
+def fetch(spool: BinaryIO, item: Spooled) -> tuple[np.ndarray, Cloud]:
+    """Reads a cloud back: its origin, and float32 points that count from there."""
     count = min(item.count, MAX_STORED_POINTS)
     spool.seek(item.offset)
     points, *attributes = (
         np.frombuffer(spool.read(4 * count * width), np.float32).reshape(count, width)
         for width in (3, *(len(ATTRIBUTES[name]) for name in item.attributes))
     )
-    return Cloud(points, dict(zip(item.attributes, attributes, strict=True)))
+    return item.origin, Cloud(points, dict(zip(item.attributes, attributes, strict=True)))
 
 
 def _read(entry: Entry, up: str) -> tuple[Spooled, bytes] | InputError:

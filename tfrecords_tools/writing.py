@@ -68,7 +68,7 @@ def write_records(
         # Only now is TensorFlow worth its start-up time.
         from tfrecords_tools.shards import write_shards
 
-        write_shards(records, ((item.origin, spool.fetch(file, item)) for _, item in read), name)
+        write_shards(records, lambda row: spool.fetch(file, read[row][1]), name)
     records.write_index()
 
 

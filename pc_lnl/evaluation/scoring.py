@@ -44,6 +44,8 @@ def evaluate(
     seen = np.isin(records.units, records.units[[c.digest in digests for c in records.clouds]])
     if split is None and "test" in records.splits and not records.test_was_cut:
         split = "test"
+    elif split is None and not digests and (split := records.held_out_split):
+        log.info("the model does not list its training clouds: scoring %s, not --split all", split)
     if split is None:
         rows = np.flatnonzero(~seen)
         if len(rows) == 0:

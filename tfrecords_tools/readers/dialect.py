@@ -42,7 +42,9 @@ def split(line: str, separator: str | None) -> list[str]:
     """A line's cells, without a comment or empty cells at the end."""
     if line.lstrip().startswith(COMMENTS):
         return []
-    line = re.sub(r"(^|\s)(#\s|//).*|\x1a", "", line.rstrip("\r\n"))
+    if "#" in line or "//" in line:
+        line = re.sub(r"\s(#\s|//).*", "", line)
+    line = line.rstrip("\r\n\x1a")
     if separator is None:
         cells = [cell.strip('"') for cell in line.split()]
     else:
@@ -63,7 +65,8 @@ def is_number(cell: str) -> bool:
 def sniff(lines: Sequence[str]) -> Dialect:
     """Finds the dialect under which a file's first lines hold the most numbers."""
     probe = [line for line in lines if line.strip() and not line.lstrip().startswith(COMMENTS)][-8:]
-    separator = max(_SEPARATORS, key=lambda s: _regular_numbers([split(x, s) for x in probe]))
+    present = [s for s in _SEPARATORS if s is None or any(s in line for line in probe)]
+    separator = max(present, key=lambda s: _regular_numbers([split(x, s) for x in probe]))
     rows = [split(line, separator) for line in lines]
     patterns = Counter(p for p in map(_pattern, rows) if sum(p) >= 3)
     if not patterns:

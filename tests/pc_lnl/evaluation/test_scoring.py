@@ -54,6 +54,7 @@ def test_files_are_read_as_the_training_files_were(classifier, tmp_path):
     write_solids(tmp_path, ["torus", "cone"], [100, 101], y_up_after_a_time)
     settings = pc_lnl.Preparation(up="y", columns="t,x,y,z", num_points=256)
     model = pc_lnl.Classifier(classifier.model, classifier.class_names, settings)
-    assert pc_lnl.evaluate(model, tmp_path).oa == 1
+    assert pc_lnl.evaluate(model, tmp_path, split="all").oa == 1
+    assert pc_lnl.evaluate(model, tmp_path).count == 2, "what it trained on is unknown"
     expected = classifier.predict(sample_solid("cone", 100).points)
     np.testing.assert_allclose(model.predict(tmp_path / "cone" / "100.npy"), expected, atol=1e-5)
