@@ -69,8 +69,8 @@ class Predictor(abc.ABC):
             item = read_cloud(item, columns or settings.columns, settings.attributes)
         with blame(name, "is not an array of points"):
             cloud = item if isinstance(item, Cloud) else self._from_array(np.asarray(item), columns)
-            for attribute in set(settings.attributes) - cloud.attributes.keys():
-                raise InputError(f"has no {attribute}, which the model needs")
+            if lacking := [key for key in settings.attributes if key not in cloud.attributes]:
+                raise InputError(f"has no {' or '.join(lacking)}, which the model needs")
         if up and parse_up(up) != settings.up:
             turn = np.array(TURNS_TO_Z[parse_up(up)]) @ np.transpose(TURNS_TO_Z[settings.up])
             cloud = cloud.turned(turn)

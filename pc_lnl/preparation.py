@@ -5,11 +5,12 @@ points' order. So the result depends on the shape alone: not on order, repeats, 
 """
 
 import math
+from collections.abc import Iterator
 
 import tensorflow as tf
 
 from pc_lnl.config import Preparation
-from tfrecords_tools.conventions import TURNS_TO_Z
+from tfrecords_tools.conventions import ATTRIBUTES, TURNS_TO_Z
 
 _BITS = 11
 _CELLS = 2**_BITS
@@ -35,18 +36,13 @@ def prepare(cloud: tf.Tensor, settings: Preparation, at_most: int | None = None)
     xyz, attributes = _finite_rows(cloud)
     cells, cell_size = _snap(xyz, settings.up)
     chosen, attributes = _distinct(cells, attributes, at_most or settings.num_points)
-    if "normals" in settings.attributes:
-        normals = _turn(attributes[:, :3], settings.up)
-        attributes = tf.concat([normals, attributes[:, 3:]], axis=1)
     rows = _fill(tf.concat([tf.cast(chosen, tf.float64), attributes], axis=1), settings.num_points)
 
     centred = rows[:, :3] - tf.reduce_mean(rows[:, :3], axis=0)
     radius = tf.sqrt(tf.reduce_max(tf.reduce_sum(tf.square(centred), axis=1)))
     # On this grid float32 distances are exact, so every runtime finds the same neighbours.
     grid = tf.round(centred * (_CELLS / radius))
-    parts = [grid / _CELLS, rows[:, 3:]]
-    if "normals" in settings.attributes:
-        parts[1:] = [tf.math.l2_normalize(rows[:, 3:6], axis=1), rows[:, 6:]]
+    parts = [grid / _CELLS, *_standard_attributes(rows[:, 3:], settings)]
     if settings.real_size:
         parts.append(tf.zeros_like(grid[:, :1]) + tf.math.log(radius * cell_size))
     order = tf.argsort(_pack(tf.cast(grid, tf.int64) + _CELLS, 4 * _CELLS), stable=True)
@@ -144,6 +140,21 @@ def _fill(rows: tf.Tensor, count: int) -> tf.Tensor:
     return tf.cond(size < count, interpolate, lambda: rows)
 
 
+def _standard_attributes(columns: tf.Tensor, settings: Preparation) -> Iterator[tf.Tensor]:
+    """Each attribute in turn: normals upright and of unit length, colours from 0 to 1."""
+    for name in settings.attributes:
+        width = len(ATTRIBUTES[name])
+        values, columns = columns[:, :width], columns[:, width:]
+        if name == "normals":
+            turn = tf.constant(TURNS_TO_Z[settings.up], tf.float64)
+            values = tf.math.l2_normalize(tf.matmul(values, turn), axis=1)
+        elif name == "colour":
+            # Files hold fractions, 8 bits or 16 bits, often in a wider type: go by the values.
+            top = tf.reduce_max(values)
+            values /= tf.cast(tf.where(top <= 1, 1, tf.where(top <= 255, 255, 65535)), tf.float64)
+        yield values
+
+
 def _hash(keys: tf.Tensor) -> tf.Tensor:
     """Shuffles the numbers below `_HASHES`, one to one, without overflowing an int64."""
     for multiplier in (0x2C1B3C6D, 0x297A2D39):
@@ -154,7 +165,3 @@ def _hash(keys: tf.Tensor) -> tf.Tensor:
 
 def _pack(cells: tf.Tensor, base: int) -> tf.Tensor:
     return (cells[:, 0] * base + cells[:, 1]) * base + cells[:, 2]
-
-
-def _turn(vectors: tf.Tensor, up: str) -> tf.Tensor:
-    return tf.matmul(vectors, tf.constant(TURNS_TO_Z[up], tf.float64))

@@ -17,10 +17,7 @@ Fields: TypeAlias = Mapping[str, np.ndarray]
 
 @dataclasses.dataclass(frozen=True)
 class Cloud:
-    """Finite float64 `points` of shape `(n, 3)`, and float32 `(n, width)` attributes by name.
-
-    Colours lie in [0, 1]. Normals and intensities are as the file had them.
-    """
+    """Finite float64 `points` of shape `(n, 3)`, and float32 `(n, width)` attributes by name."""
 
     points: np.ndarray
     attributes: Mapping[str, np.ndarray] = dataclasses.field(default_factory=dict)
@@ -43,7 +40,7 @@ class Cloud:
                 columns = [fields[column][rows] for column in ATTRIBUTES[name]]
                 values = np.stack(columns, axis=1, dtype=np.float32)
                 values[~np.isfinite(values)] = 0
-                found[name] = _unit_colour(values) if name == "colour" else values
+                found[name] = values
         return cls(np.stack(axes, axis=1, dtype=np.float64), found)
 
     def upright(self, up: str) -> Self:
@@ -80,9 +77,3 @@ class Cloud:
         keys = np.sort((x << np.uint64(32) | y) ^ (z * np.uint64(0x9E3779B97F4A7C15)))
         distinct = keys[np.append(True, keys[1:] != keys[:-1])]
         return hashlib.blake2b(distinct.tobytes(), digest_size=8).hexdigest()
-
-
-def _unit_colour(values: np.ndarray) -> np.ndarray:
-    """Files hold fractions, 8 bits or 16 bits, often in a wider type, so go by the values."""
-    top = values.max()
-    return values / np.float32(1 if top <= 1 else 255 if top <= 255 else 65535)

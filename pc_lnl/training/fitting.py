@@ -97,7 +97,7 @@ def _forget_initial_variances(network: keras.Model) -> None:
     """Offsets have variances near 1e-4, which Keras's start of 1 would hide for a hundred steps."""
     for weight in network.non_trainable_weights:
         if weight.name == "moving_variance":
-            weight.assign(keras.ops.zeros_like(weight))
+            weight.assign(np.zeros(weight.shape, weight.dtype))
 
 
 def _in_float32(network: keras.Model, build: Callable[[], keras.Model]) -> keras.Model:

@@ -4,14 +4,19 @@ import contextlib
 import logging
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import filelock
+import keras
+import tensorflow as tf
 
 from pc_lnl.card import Card
+from pc_lnl.classifier import Classifier
 from pc_lnl.config import Config
 from pc_lnl.loading import load
+from pc_lnl.training.fitting import Feed, fit
 from pc_lnl.training.partition import Partition
+from pc_lnl.training.pipeline import Epochs, prepared_arrays
 from pc_lnl.training.plan import resolve
 from pc_lnl.training.run_folder import RunFolder
 from tfrecords_tools.conversion import open_data
@@ -19,15 +24,12 @@ from tfrecords_tools.errors import InputError
 from tfrecords_tools.files import PathLike
 from tfrecords_tools.records import Records
 
-if TYPE_CHECKING:
-    from pc_lnl.classifier import Classifier
-
 log = logging.getLogger(__name__)
 
 
 def train(
     data: PathLike | Records, out: PathLike, skip_bad: bool = False, **options: Any
-) -> "Classifier":
+) -> Classifier:
     """Trains, or resumes the same run, and returns the final model.
 
     Args:
@@ -42,7 +44,7 @@ def train(
     return train_on(records, Partition.of(records, config.recipe), config, Path(out))
 
 
-def train_on(records: Records, partition: Partition, config: Config, out: Path) -> "Classifier":
+def train_on(records: Records, partition: Partition, config: Config, out: Path) -> Classifier:
     """`train` for a given partition of opened data."""
     config = resolve(config, records, partition)
     run = RunFolder(out)
@@ -56,12 +58,6 @@ def train_on(records: Records, partition: Partition, config: Config, out: Path) 
 
 
 def _fit(run: RunFolder, records: Records, partition: Partition, config: Config) -> None:
-    import keras
-    import tensorflow as tf
-
-    from pc_lnl.training.fitting import Feed, fit
-    from pc_lnl.training.pipeline import Epochs, prepared_arrays
-
     settings, recipe = config.preparation, config.recipe
     log.info(
         "training %s on the %s: %d classes, %d clouds, %d more for validation",

@@ -1,9 +1,10 @@
 import json
 
+import keras
 import numpy as np
 import pytest
 
-import pc_lnl
+import pc_lnl.layers
 from experiments import arrays, benchmark
 from experiments.baseline import build_baseline
 from pc_lnl.config import Preparation
@@ -20,6 +21,7 @@ from experiments import train_jax
 JAX_LOGITS = """
 import keras, numpy as np, pc_lnl
 from experiments.arrays import read_arrays
+keras.config.set_dtype_policy("float32")
 clouds = read_arrays("arrays.npz")[1]["test"][0][::20]
 np.save("fast.npy", keras.saving.load_model("run/model.keras").predict_on_batch(clouds))
 for name in ("paper", "dgcnn"):
@@ -32,9 +34,7 @@ for name in ("paper", "dgcnn"):
 
 
 def test_jax_trains_and_resumes_without_tensorflow_which_then_loads_the_weights(tmp_path):
-    import keras
-
-    arrays.write_arrays("shapes", tmp_path / "arrays.npz", num_points=128, validation_share=0)
+    arrays.write_arrays("shapes", tmp_path / "arrays.npz", num_points=128)
     records = open_data("shapes")
     clouds, labels = prepared_arrays(records, records.rows("test"), Preparation(num_points=128))
     np.testing.assert_equal(
@@ -44,7 +44,7 @@ def test_jax_trains_and_resumes_without_tensorflow_which_then_loads_the_weights(
     flags = "arrays.npz --out run --epochs 8 --centres 32 --k 8 --num-blocks 1 --width 0.25".split()
     script = WITHOUT_TENSORFLOW + "train_jax.main()"
     assert "repeat to resume" in python("-c", script, *flags, "--minutes", 0, cwd=tmp_path).stdout
-    resumed = python("-c", script + JAX_LOGITS, *flags, cwd=tmp_path)
+    resumed = python("-c", script + JAX_LOGITS, *flags, "--mixed-precision", cwd=tmp_path)
     assert "resuming from epoch 1" in resumed.stderr
     history = json.loads((tmp_path / "run" / "history.json").read_text())
     assert len(history) == 8 and history[-1]["oa"] > history[0]["oa"] + 0.2

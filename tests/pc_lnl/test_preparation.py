@@ -73,6 +73,13 @@ def test_attributes_follow_their_points_and_size_is_the_real_radius():
     np.testing.assert_allclose(real_x, result[:, 3] - result[:, 3].mean(), atol=0.2)
 
 
+@pytest.mark.parametrize("full", [1, 255, 65535])
+def test_colours_of_any_depth_become_fractions(full):
+    cloud = np.c_[blob(0), np.tile([full, 0, full / 5, 900], (50, 1))]
+    result = prepared(cloud, attributes=["colour", "intensity"])
+    np.testing.assert_allclose(result[:, 3:], np.tile([1, 0, 0.2, 900], (1024, 1)), atol=1e-6)
+
+
 @pytest.mark.parametrize("cloud", [np.zeros((0, 3)), np.full((5, 3), np.nan), np.ones((5, 3))])
 def test_a_cloud_without_a_shape_is_refused(cloud):
     with pytest.raises(tf.errors.InvalidArgumentError, match="no usable points"):

@@ -105,9 +105,9 @@ def test_columns_by_header_name(tmp_path, files):
     ("content", "found"),
     [
         (rows(CLOUD, "{} {} {} 0.6 0 0.8"), {"normals": [0.6, 0, 0.8]}),
-        (rows(CLOUD, "{} {} {} 255 0 51"), {"colour": [1, 0, 0.2]}),
-        (rows(CLOUD, "{} {} {} -9 255 0 51"), {"intensity": [-9], "colour": [1, 0, 0.2]}),
-        ("B G R x y z\n" + rows(CLOUD, "0 0 65535 {} {} {}"), {"colour": [1, 0, 0]}),
+        (rows(CLOUD, "{} {} {} 255 0 51"), {"colour": [255, 0, 51]}),
+        (rows(CLOUD, "{} {} {} -9 255 0 51"), {"intensity": [-9], "colour": [255, 0, 51]}),
+        ("B G R x y z\n" + rows(CLOUD, "0 0 65535 {} {} {}"), {"colour": [65535, 0, 0]}),
     ],
     ids=["normals", "colour", "pts", "named"],
 )
