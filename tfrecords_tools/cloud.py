@@ -31,7 +31,7 @@ class Cloud:
             raise InputError("has no finite point" if len(finite) else "has no points")
         rows = slice(None) if finite.all() else finite
         axes = [axis[rows] for axis in (x, y, z)]
-        if all(axis.min() == axis.max() for axis in axes):
+        if all((axis == axis[0]).all() for axis in axes):
             raise InputError("has only one distinct point, which makes no shape")
 
         found = {}

@@ -100,8 +100,11 @@ class PatchShape(GeometryLayer):
 
     def call(self, points: Tensor, indices: Tensor) -> tuple[Tensor, Tensor]:
         neighbours = gather(ops.stop_gradient(ops.cast(points, "float32")), indices)
-        offsets = neighbours - ops.mean(neighbours, axis=2, keepdims=True)
-        covariance = structure_tensor(offsets) / indices.shape[-1]
+        # From a corner, the sums are exact on a prepared cloud's grid. So queries that share their
+        # neighbours tie exactly, and every runtime breaks the tie the same way.
+        offsets, k = neighbours - ops.min(neighbours, axis=2, keepdims=True), indices.shape[-1]
+        total = ops.sum(offsets, axis=2, keepdims=True)
+        covariance = (structure_tensor(offsets) - structure_tensor(total) / k) / k
         variances = ops.relu(eigh_3x3(covariance)[0]) + self.floor
         upper = ops.concatenate([covariance[:, :, i, i:] for i in range(3)], axis=-1)
         return ops.sqrt(variances), upper / ops.sum(variances, axis=-1, keepdims=True)

@@ -25,6 +25,8 @@ def knn(points: Tensor, queries: Tensor, k: int) -> Tensor:
     def search(chunk: Tensor) -> Tensor:
         found = min(k, num_points) if isinstance(num_points, int) else ops.minimum(k, num_points)
         _, indices = ops.top_k(_closeness(points, chunk), found)
+        if isinstance(found, int) and found == k:
+            return indices
         return ops.take(indices, _wrapped_range(k, found), axis=-1)
 
     num_chunks = _ceil_divide(num_queries, _MAX_PAIRS // num_points + 1)

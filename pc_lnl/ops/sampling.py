@@ -4,7 +4,7 @@ from keras import ops
 
 from pc_lnl.types import Tensor
 
-_PICKS_PER_TURN = 4
+_PICKS_PER_TURN = 8
 """Without XLA a turn of the loop costs more than a pick does."""
 
 
@@ -16,15 +16,15 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
     """
     points = ops.stop_gradient(ops.cast(points, "float32"))
     batch, num_points, _ = ops.shape(points)
-    axes = ops.unstack(points, axis=-1)
-    table = ops.reshape(points, (-1, 3, 1))
+    axes = ops.swapaxes(points, 1, 2)[..., None]
+    table = ops.reshape(points, (-1, 3, 1, 1))
     first_rows = ops.arange(batch, dtype="int32") * num_points
 
     def distances_to(indices: Tensor) -> Tensor:
-        picked = ops.unstack(ops.take(table, first_rows + indices, axis=0), axis=1)
-        x, y, z = (ops.square(a - b) for a, b in zip(axes, picked, strict=True))
+        picked = ops.take(table, first_rows + indices, axis=0)
+        x, y, z = ops.unstack(ops.square(axes - picked), axis=1)
         # Floats that are not negative order as their bits do, and integers need fewer ops.
-        return ops.squeeze(ops.view(ops.expand_dims(x + y + z, -1), "int32"), -1)
+        return ops.view(x + y + z, "int32")
 
     def turn(_: Tensor, state: tuple[Tensor, Tensor, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         gaps, pick, picks = state
@@ -32,11 +32,11 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
         for _ in range(_PICKS_PER_TURN):
             new.append(pick)
             gaps = ops.minimum(gaps, distances_to(pick))
-            pick = ops.argmax(gaps, axis=1)
+            pick = ops.argmax(ops.reshape(gaps, (batch, num_points)), axis=1)
         return gaps, pick, ops.concatenate([picks[_PICKS_PER_TURN:], ops.stack(new)])
 
     turns = -(-count // _PICKS_PER_TURN)
-    first = ops.argmax(sum(ops.square(axis) for axis in axes), axis=1)
+    first = ops.argmax(ops.sum(ops.square(points), axis=-1), axis=1)
     picks = ops.stack([first] * (turns * _PICKS_PER_TURN))
     picks = ops.fori_loop(0, turns, turn, (distances_to(first), first, picks))[2]
     return ops.take(ops.transpose(picks), ops.arange(count, dtype="int32") % num_points, axis=1)

@@ -9,14 +9,22 @@ from tfrecords_tools.cloud import Fields
 from tfrecords_tools.conventions import check_count
 from tfrecords_tools.errors import InputError
 
+_CHUNK_POINTS = 500_000
+"""Whole records are several times the size of what is kept of them."""
+
 
 def read(path: Path, columns: str | None) -> Fields:
     """Reads scaled coordinates, with intensity and any colour."""
     with laspy.open(path, read_evlrs=False) as file:
-        announced = file.header.point_count
+        announced, count = file.header.point_count, 0
         check_count(announced)
-        points = file.read_points(announced)
-    if len(points) != announced:
-        raise InputError(f"is cut off: it announces {announced:,} points but holds {len(points):,}")
-    extras = {"intensity", "red", "green", "blue"} & set(points.point_format.dimension_names)
-    return {name: np.asarray(points[name]) for name in ("x", "y", "z", *extras)}
+        extras = {"intensity", "red", "green", "blue"} & {*file.header.point_format.dimension_names}
+        kinds = dict.fromkeys("xyz", "float64") | dict.fromkeys(extras, "uint16")
+        fields = {name: np.empty(announced, kind) for name, kind in kinds.items()}
+        for points in file.chunk_iterator(_CHUNK_POINTS):
+            for name, column in fields.items():
+                column[count : count + len(points)] = points[name]
+            count += len(points)
+    if count != announced:
+        raise InputError(f"is cut off: it announces {announced:,} points but holds {count:,}")
+    return fields

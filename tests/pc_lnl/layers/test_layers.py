@@ -96,6 +96,13 @@ def test_geometry_is_exact_under_any_policy(policy):
         np.testing.assert_allclose(a, b, atol=3e-5)
 
 
+def test_patches_of_the_same_prepared_points_tie_exactly():
+    points = np.round(POINTS * 100) / 2048 + 0.5
+    orders = np.array([[np.random.default_rng(i).permutation(20) for i in range(9)]] * 2)
+    deviations, _ = layers.PatchShape()(points, orders)
+    assert np.ptp(deviations, axis=1).max() == 0
+
+
 def test_edge_conv_tracks_the_statistics_of_all_edges():
     layer = layers.EdgeConv(4)
     layer(FEATURES + 50, LOCAL, training=True)
