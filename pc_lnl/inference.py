@@ -9,15 +9,12 @@ import tensorflow as tf
 
 _BATCH = 16
 
-_EAGER_CLOUDS = 16
-"""Tracing a graph takes about a second, so the first few clouds go without."""
-
 _XLA_CLOUDS = 1024
-"""XLA takes several seconds to compile, which about this many clouds repay."""
+"""XLA takes several seconds to compile, which only long jobs repay."""
 
 
 class Inference:
-    """Moves from eager calls to a graph to XLA as the work adds up, compiling each at most once."""
+    """Moves from an eager call to a graph to XLA as the work adds up, compiling each at most once."""
 
     def __init__(self, network: keras.Model, shape: tuple[int, int]) -> None:
         def forward(clouds: tf.Tensor) -> tf.Tensor:
@@ -44,5 +41,6 @@ class Inference:
         if self._count >= _XLA_CLOUDS and 4 * len(batch) > _BATCH:
             padded = batch + batch[:1] * (_BATCH - len(batch))
             return np.asarray(self._xla(tf.stack(padded)))[: len(batch)]
-        route = self._eager if self._count <= _EAGER_CLOUDS else self._graph
+        # Tracing takes longer than one eager call, which is all that a short command needs.
+        route = self._eager if self._count == len(batch) else self._graph
         return np.asarray(route(tf.stack(batch)))

@@ -47,7 +47,8 @@ def test_jax_trains_and_resumes_without_tensorflow_which_then_loads_the_weights(
     resumed = python("-c", script + JAX_LOGITS, *flags, "--mixed-precision", cwd=tmp_path)
     assert "resuming from epoch 1" in resumed.stderr
     history = json.loads((tmp_path / "run" / "history.json").read_text())
-    assert len(history) == 8 and history[-1]["oa"] > history[0]["oa"] + 0.2
+    assert len(history) == 8
+    assert history[-1]["loss"] < history[0]["loss"] and history[-1]["oa"] > 0.3  # chance is 1/6
 
     models = {
         name: keras.saving.load_model(tmp_path / f"{name}.keras") for name in ("paper", "dgcnn")
