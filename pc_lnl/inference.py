@@ -14,7 +14,7 @@ _XLA_CLOUDS = 1024
 
 
 class Inference:
-    """Moves from an eager call to a graph to XLA as the work adds up, compiling each at most once."""
+    """Moves from an eager call to a graph to XLA as the work adds up, compiling each once."""
 
     def __init__(self, network: keras.Model, shape: tuple[int, int]) -> None:
         def forward(clouds: tf.Tensor) -> tf.Tensor:
