@@ -59,14 +59,11 @@ def grid(
     """Tries the wanted values through Keras Tuner. The two grids share their common trial."""
     varied, settings = GRIDS[name][0], {**_COMMON, **scale}
     choices: dict[str, Any] = {varied: [int(row) for row in wanted]}
-    for trial in pc_lnl.tune(data, folder / "grid", method="grid", **settings | choices).trials:
-        if not trial.error:
-            place = ",".join(f"{key}={value}" for key, value in trial.values.items())
-            yield (
-                str(trial.values[varied]),
-                folder / "grid" / "trials" / place,
-                settings | trial.values,
-            )
+    search = folder / "grid"
+    for trial in pc_lnl.tune(data, search, method="grid", **settings | choices).trials:
+        if trial.error:  # ranked last, so the others are recorded
+            raise RuntimeError(f"{trial.run} failed: {trial.error}")
+        yield str(trial.values[varied]), search / "trials" / trial.run, settings | trial.values
 
 
 def rows_of(name: str) -> list[str]:

@@ -63,7 +63,7 @@ def grid(name: str) -> Iterator[list[str]]:
 def complexity() -> Iterator[list[str]]:
     yield ["For one cloud", "Parameters, million", "GFLOP", "Training, ms", "Inference, ms"]
     for name, row in record.read(record.RESULTS / "complexity.json").items():
-        times = (f"{row[f'{task}_ms']:.1f}" for task in ("training", "inference"))
+        times = (f"{ms:.1f}" if ms else NOT_RUN for ms in (row["training_ms"], row["inference_ms"]))
         yield [f"`{name}`", f"{row['parameters'] / 1e6:.2f}", f"{row['gflop']:.2f}", *times]
 
 

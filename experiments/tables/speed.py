@@ -5,6 +5,7 @@ from typing import Any
 
 from experiments import record
 from experiments.benchmark.grid import JOBS, Row, best
+from experiments.benchmark.measuring import POINTS
 from experiments.tables.accuracy import NOT_RUN
 
 
@@ -54,7 +55,7 @@ def modes() -> Iterator[list[str]]:
         "GPU, MB",
     ]
     for row in part("networks")["rows"]:
-        if row["task"] == "training" and row["points"] == 1024:
+        if row["task"] == "training" and row["points"] == POINTS:
             memory = (
                 f"{row[key]:,}" if key in row else NOT_RUN
                 for key in ("step_mb", "process_mb", "device_mb")

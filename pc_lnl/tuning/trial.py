@@ -25,10 +25,12 @@ class Trial:
     """What some values scored on the validation split, or the `error` that stopped them.
 
     Attributes:
+        run: the name of its run folder, in the search's `trials`.
         latency_ms: the network's time for one cloud in a batch, on the machine that trained it.
     """
 
     values: dict[str, Any]
+    run: str
     epochs: int = 0
     val_oa: float | None = None
     val_loss: float | None = None
@@ -42,7 +44,8 @@ class Trial:
         if len(history) < (epochs or 1) or not (folder / _LATENCY_FILE).exists():
             return None
         latency = json.loads((folder / _LATENCY_FILE).read_bytes())
-        return cls(values, len(history), history[-1]["val_oa"], history[-1]["val_loss"], latency)
+        last = history[-1]
+        return cls(values, folder.name, len(history), last["val_oa"], last["val_loss"], latency)
 
 
 def train_apart(

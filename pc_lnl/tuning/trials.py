@@ -43,7 +43,7 @@ class Trials:
         trial = Trial.read(folder, values, until)
         if trial is None or trial.val_oa is None:
             log.warning("%s failed: %s", folder.name, error)
-            self._failures[folder] = Trial(values, error=error)
+            self._failures[folder] = Trial(values, folder.name, error=error)
             return _FAILED
         log.info("%s: validation OA %.1f%% at epoch %d", folder.name, 100 * trial.val_oa, until)
         return trial.val_oa
@@ -53,7 +53,8 @@ class Trials:
         for record in oracle.trials.values():
             folder, values = self._place(record.hyperparameters)
             if (record.score or 0) < 0:
-                self._failures.setdefault(folder, Trial(values, error="failed on a worker"))
+                failure = Trial(values, folder.name, error="failed on a worker")
+                self._failures.setdefault(folder, failure)
         found = (self._failures.get(f) or Trial.read(f, x) for f, x in self._proposed.items())
         return Results.ranked([trial for trial in found if trial])
 
