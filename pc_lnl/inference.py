@@ -1,10 +1,8 @@
 """Prepares raw clouds and runs a network on them, by whichever route is soonest done."""
 
-import functools
 import itertools
 import timeit
-from collections.abc import Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 
 import keras
 import numpy as np
@@ -14,6 +12,7 @@ from pc_lnl.config import Preparation
 from pc_lnl.preparation import prepare
 
 _BATCH = 16
+_GROUP_POINTS = 2**20
 
 _XLA_CLOUDS = 2048
 """XLA takes several seconds to compile, which only long jobs repay."""
@@ -29,11 +28,18 @@ class Inference:
         def forward(clouds: tf.Tensor) -> tf.Tensor:
             return tf.cast(network(clouds, training=False), tf.float32)
 
+        def prepare_together(points: tf.Tensor, counts: tf.Tensor) -> tf.Tensor:
+            return tf.map_fn(
+                lambda cloud: prepare(cloud, settings),
+                tf.RaggedTensor.from_row_lengths(points, counts, validate=False),
+                fn_output_signature=tf.TensorSpec(shape),
+                parallel_iterations=_BATCH,
+            )
+
         shape = (settings.num_points, settings.channels)
+        raw = tf.TensorSpec((None, settings.raw_channels), tf.float64)
         self._prepare = tf.function(
-            functools.partial(prepare, settings=settings),
-            [tf.TensorSpec((None, settings.raw_channels), tf.float64)],
-            autograph=False,
+            prepare_together, [raw, tf.TensorSpec((None,), tf.int64)], autograph=False
         )
         self._eager = forward
         self._graph = tf.function(forward, [tf.TensorSpec((None, *shape))], autograph=False)
@@ -46,27 +52,36 @@ class Inference:
 
     def outputs(self, clouds: Iterable[np.ndarray]) -> np.ndarray:
         """Returns `(clouds, outputs)`, holding only a bounded number of clouds at a time."""
-        prepared = map(self._prepared, clouds)
-        results: list[Future[np.ndarray]] = []
-        # The network runs on one batch while the next is read and prepared.
-        with ThreadPoolExecutor(1) as network:
-            while batch := list(itertools.islice(prepared, _BATCH)):
-                if len(results) > 1:
-                    results[-2].result()
-                results.append(network.submit(self._run, batch, self._count))
-                self._count += len(batch)
-        return np.concatenate([self._nothing, *(result.result() for result in results)])
+        prepared = itertools.chain.from_iterable(map(self._prepared, _groups(clouds)))
+        results = [self._nothing]
+        while batch := list(itertools.islice(prepared, _BATCH)):
+            results.append(self._run(np.stack(batch)))
+            self._count += len(batch)
+        return np.concatenate(results)
 
-    def _prepared(self, cloud: np.ndarray) -> tf.Tensor:
-        if self._count:
-            return self._prepare(cloud)
-        return prepare(tf.constant(cloud, tf.float64), self._settings)
+    def _prepared(self, group: list[np.ndarray]) -> np.ndarray:
+        counts = np.array([len(cloud) for cloud in group])
+        # Joining would copy a huge cloud, which is slow enough not to miss the graph.
+        if self._count and counts.max() < _GROUP_POINTS:
+            return np.asarray(self._prepare(np.concatenate(group), counts))
+        return np.stack([prepare(tf.constant(x, tf.float64), self._settings) for x in group])
 
-    def _run(self, batch: list[tf.Tensor], before: int) -> np.ndarray:
-        if before + len(batch) >= _XLA_CLOUDS and 4 * len(batch) > _BATCH:
-            padded = batch + batch[:1] * (_BATCH - len(batch))
-            return np.asarray(self._xla(tf.stack(padded)))[: len(batch)]
-        return np.asarray((self._graph if before else self._eager)(tf.stack(batch)))
+    def _run(self, batch: np.ndarray) -> np.ndarray:
+        if self._count + len(batch) >= _XLA_CLOUDS and 4 * len(batch) > _BATCH:
+            return np.asarray(self._xla(np.resize(batch, (_BATCH, *batch.shape[1:]))))[: len(batch)]
+        return np.asarray((self._graph if self._count else self._eager)(tf.constant(batch)))
+
+
+def _groups(clouds: Iterable[np.ndarray]) -> Iterator[list[np.ndarray]]:
+    """Up to a batch of clouds at a time, or fewer if they are large."""
+    group: list[np.ndarray] = []
+    for cloud in clouds:
+        group.append(cloud)
+        if len(group) == _BATCH or sum(map(len, group)) >= _GROUP_POINTS:
+            yield group
+            group = []
+    if group:
+        yield group
 
 
 def seconds_per_cloud(network: keras.Model, num_points: int) -> float:

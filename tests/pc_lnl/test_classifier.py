@@ -40,6 +40,13 @@ def test_eager_graph_and_xla_agree_and_sizes_cause_no_new_trace(run, monkeypatch
     assert [f.experimental_get_tracing_count() for f in functions] == [1, 1, 1]
 
 
+def test_large_clouds_among_small_ones_keep_their_places(classifier, monkeypatch):
+    clouds = [blob(i, 3000 if i % 7 == 3 else 40 + 60 * i) for i in range(20)]
+    alone = np.vstack([classifier.predict(cloud) for cloud in clouds])
+    monkeypatch.setattr(inference, "_GROUP_POINTS", 2000)
+    np.testing.assert_allclose(classifier.predict(clouds), alone, atol=1e-4)
+
+
 @pytest.mark.parametrize("name", ["one.keras", "folder"])
 def test_a_saved_classifier_keeps_everything(name, classifier, tmp_path):
     settings = pc_lnl.Preparation(up="-y", columns="t,x,y,z", num_points=64)

@@ -16,6 +16,7 @@ from tensorflow_serving.config import model_server_config_pb2
 
 import pc_lnl
 from pc_lnl.cli import main
+from pc_lnl.preparation import prepare
 from pc_lnl.serving import exporting, signatures
 from pc_lnl.serving.server_files import instructions
 from pc_lnl.serving.versions import newest_version, next_version
@@ -67,7 +68,7 @@ def test_clouds_of_different_sizes_and_descriptors(classifier, served):
     outputs = served("ragged", points=np.vstack(CLOUDS), counts=[len(cloud) for cloud in CLOUDS])
     np.testing.assert_allclose(outputs["probabilities"], classifier.predict(CLOUDS), atol=1e-4)
     expected = classifier.model.get_layer("backbone")(
-        classifier._inference._prepare(CLOUDS[2])[None]
+        prepare(tf.constant(CLOUDS[2]), classifier.preparation)[None]
     )
     for actual in (
         outputs["descriptor"][2:3],
