@@ -11,7 +11,7 @@ import keras
 from keras import ops
 
 from pc_lnl.layers.base import GeometryLayer, register
-from pc_lnl.ops import turn
+from pc_lnl.ops import computed_once, turn
 from pc_lnl.replicas import ReplicaSeeds
 from pc_lnl.types import Tensor
 
@@ -42,9 +42,11 @@ class Augmentation(GeometryLayer):
         return keras.random.uniform(shape, low, high, dtype=points.dtype, seed=self.generator)
 
     def per_point(self, points: Tensor) -> Tensor:
-        """Uniform draws from 0 to 1, of shape `(batch, points, 1)`."""
-        shape = (*ops.shape(points)[:2], 1)
-        return keras.random.uniform(shape, dtype=points.dtype, seed=self.generator)
+        """Uniform draws from 0 to 1, of shape `(batch, points, 1)`, independent within a cloud."""
+        # Draws are slow under XLA, so the clouds share theirs, each shifted by its own amount.
+        shape = (1, ops.shape(points)[1], 1)
+        shared = keras.random.uniform(shape, dtype=points.dtype, seed=self.generator)
+        return (computed_once(shared) + computed_once(self.per_cloud(points, 1))) % 1
 
 
 @register
@@ -68,7 +70,7 @@ class RandomMirror(Augmentation):
         self.normals = normals
 
     def change(self, points: Tensor) -> Tensor:
-        signs = ops.where(self.per_cloud(points, 3) < [0.5, 0, 0], -1.0, 1.0)
+        signs = ops.where(self.per_cloud(points, 3) < ops.array([0.5, 0, 0]), -1.0, 1.0)
         return _scale(points, signs, self.normals)
 
 

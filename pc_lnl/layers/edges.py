@@ -8,7 +8,7 @@ from keras import ops
 from pc_lnl.layers.base import channels, positive, register
 from pc_lnl.layers.mlp import activate
 from pc_lnl.layers.normalisation import BatchNorm
-from pc_lnl.ops import cloud_moments, gather, gather_max, gather_sum, in_degree
+from pc_lnl.ops import cloud_moments, gather, gather_max, gather_sum, in_degree, rescale
 from pc_lnl.types import Shape, Tensor
 
 
@@ -76,7 +76,7 @@ class _EdgeProduct(keras.layers.Layer):
             return mean, between + ops.relu(ops.mean(squares - ops.square(means), axis=1))
 
         mean, factor, shift = self.norm.terms(moments, training)
-        terms = (centres - mean) * factor + shift, neighbours * factor
+        terms = rescale(centres, mean, factor, shift), neighbours * factor
         return [ops.cast(term, self.compute_dtype) for term in terms]
 
 

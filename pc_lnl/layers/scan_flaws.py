@@ -4,14 +4,14 @@ Each takes and returns `(batch, points, 3 + attributes)` clouds about the size o
 and changes a share `rate` of them, only in training.
 """
 
+import math
 from typing import Any
 
-import keras
 from keras import ops
 
 from pc_lnl.layers.augmentation import Augmentation
 from pc_lnl.layers.base import register
-from pc_lnl.ops import gather
+from pc_lnl.ops import computed_once, gather
 from pc_lnl.types import Tensor
 
 
@@ -86,5 +86,5 @@ class RandomRangeNoise(_Flaw):
         xyz = points[..., :3]
         scanners = ops.concatenate([2 * self.direction(points) for _ in range(3)], axis=1)
         rays = ops.normalize(xyz - self.any_of(scanners, self.per_point(points)), axis=-1)
-        errors = keras.random.normal((*ops.shape(xyz)[:2], 1), dtype=xyz.dtype, seed=self.generator)
+        errors = computed_once(math.sqrt(2) * ops.erfinv(1.9998 * (self.per_point(points) - 0.5)))
         return xyz + rays * errors * self.per_cloud(points, 1, 0, 0.08)

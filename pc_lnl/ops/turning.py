@@ -2,6 +2,7 @@
 
 from keras import ops
 
+from pc_lnl.ops.fusing import computed_once
 from pc_lnl.types import Tensor
 
 
@@ -10,7 +11,7 @@ def turn(points: Tensor, angles: Tensor, normals: bool = False) -> Tensor:
 
     With `normals`, channels 3 to 5 turn too.
     """
-    cos, sin = ops.cos(angles), ops.sin(angles)
+    cos, sin = computed_once(ops.cos(angles)), computed_once(ops.sin(angles))
     parts, end = [], 6 if normals else 3
     for start in range(0, end, 3):
         x, y, z = ops.split(points[..., start : start + 3], 3, axis=-1)

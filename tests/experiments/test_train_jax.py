@@ -40,7 +40,8 @@ def test_jax_trains_and_resumes_without_tensorflow_which_then_loads_the_weights(
     )
 
     flags = "arrays.npz --out run --epochs 8 --centres 32 --k 8 --num-blocks 1 --width 0.25".split()
-    flags += ["--mixed-precision", "--scan-flaws", "0.05"]
+    flags += "--mixed-precision --scan-flaws 0.05 --mirror --shear 0.1 --turn 0.5".split()
+    flags += ["--jitter", "0.001"]
     script = WITHOUT_TENSORFLOW + "train_jax.main()"
     assert "repeat to resume" in python("-c", script, *flags, "--minutes", 0, cwd=tmp_path).stdout
     resumed = python("-c", script + JAX_LOGITS, *flags, cwd=tmp_path)
