@@ -1,5 +1,6 @@
 """The TFDS side of a converted data set: its features, and writing and reading its shards."""
 
+import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -17,6 +18,9 @@ from tfrecords_tools.spool import MAX_STORED_POINTS
 VERSION = tfds.core.Version(f"{FORMAT_VERSION}.0.0")
 
 _SHARD_POINTS = 2**21
+
+# TFDS warns, ten times over, of its own use of an attribute that it has deprecated.
+logging.getLogger("absl").addFilter(lambda record: "dtype` is deprecated" not in str(record.msg))
 
 
 def features(class_names: Sequence[str]) -> tfds.features.FeaturesDict:
