@@ -16,7 +16,7 @@ import pc_lnl
 from experiments import record
 
 SCALES: dict[str, dict[str, Any]] = {
-    "small": {"width": 0.25, "num_points": 128, "epochs": 10},
+    "small": {"width": 0.25, "num_points": 128, "epochs": 6, "optimizer": "muon"},
     "full": {},
 }
 """`full` is each network's default recipe, which for `paper` and `dgcnn` is the paper's."""
