@@ -42,33 +42,41 @@ GRIDS = {"neighbours": ("k", (5, 10, 20, 30)), "blocks": ("num_blocks", (1, 2, 3
 _COMMON = {"model": "paper", "k": 20, "num_blocks": 4, "seed": 1, "validation_share": 0.05}
 
 
-def variants(
+def trained(
     name: str, data: str, folder: Path, scale: Mapping[str, Any], wanted: list[str]
 ) -> Iterator[tuple[str, Path, dict[str, Any]]]:
-    """Trains each wanted row. The tables share the unablated runs."""
-    for row in wanted:
-        settings = {**_COMMON, **scale, **(UNABLATED | VARIANTS[name])[row]}
-        run = folder / row.replace(",", "").replace(" ", "_")
+    """Trains each wanted row. All tables share the unablated runs."""
+    named, common = UNABLATED | VARIANTS.get(name, {}), {**_COMMON, **scale}
+    for row in filter(named.__contains__, wanted):
+        run, settings = folder / row.replace(",", "").replace(" ", "_"), common | named[row]
         pc_lnl.train(data, run, **settings)
         yield row, run, settings
+    if values := [int(row) for row in wanted if row not in named]:
+        yield from _grid(GRIDS[name][0], values, data, folder / "grid", common)
 
 
-def grid(
-    name: str, data: str, folder: Path, scale: Mapping[str, Any], wanted: list[str]
+def _grid(
+    varied: str, values: list[int], data: str, search: Path, settings: dict[str, Any]
 ) -> Iterator[tuple[str, Path, dict[str, Any]]]:
-    """Tries the wanted values through Keras Tuner. The two grids share their common trial."""
-    varied, settings = GRIDS[name][0], {**_COMMON, **scale}
-    choices: dict[str, Any] = {varied: [int(row) for row in wanted]}
-    search = folder / "grid"
+    """Tries the values through Keras Tuner."""
+    choices: dict[str, Any] = {varied: values}
     for trial in pc_lnl.tune(data, search, method="grid", **settings | choices).trials:
         if trial.error:  # ranked last, so the others are recorded
             raise RuntimeError(f"{trial.run} failed: {trial.error}")
         yield str(trial.values[varied]), search / "trials" / trial.run, settings | trial.values
 
 
+def grid_rows(name: str) -> dict[int, list[str]]:
+    """The names of the runs at each of a grid's values."""
+    varied, values = GRIDS[name]
+    return {x: list(UNABLATED) if x == _COMMON[varied] else [str(x)] for x in values}
+
+
 def rows_of(name: str) -> list[str]:
     """The names of a table's runs."""
-    return list(map(str, GRIDS[name][1])) if name in GRIDS else [*UNABLATED, *VARIANTS[name]]
+    if name in GRIDS:
+        return [row for rows in grid_rows(name).values() for row in rows]
+    return [*UNABLATED, *VARIANTS[name]]
 
 
 def run(
@@ -85,8 +93,8 @@ def run(
         wanted = [row for row in only or rows_of(name) if prefix + row not in record.read(file)]
         if not wanted:
             continue
-        origin, train = record.provenance(), grid if name in GRIDS else variants
-        for row, folder, settings in train(name, data, runs / title / scale, SCALES[scale], wanted):
+        origin, root = record.provenance(), runs / title / scale
+        for row, folder, settings in trained(name, data, root, SCALES[scale], wanted):
             scores = pc_lnl.evaluate(folder, data)
             figures = {"oa": scores.oa, "macc": scores.macc, "count": scores.count}
             record.add(file, prefix + row, {**figures, "settings": settings, **origin})

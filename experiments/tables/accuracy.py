@@ -56,8 +56,8 @@ def ablation(name: str) -> Iterator[list[str]]:
 
 def grid(name: str) -> Iterator[list[str]]:
     yield [f"`{paper.GRIDS[name][0]}`", *_SCALES]
-    for row in paper.rows_of(name):
-        yield [row, *_scores(name, "ModelNet40", [row])]
+    for value, rows in paper.grid_rows(name).items():
+        yield [str(value), *_scores(name, "ModelNet40", rows)]
 
 
 def complexity() -> Iterator[list[str]]:

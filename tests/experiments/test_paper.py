@@ -29,3 +29,9 @@ def test_a_table_records_each_run_once_and_names_the_others(tmp_path, monkeypatc
     _, first, second, *_ = accuracy.grid("blocks")
     assert first == ["1", f"{100 * run['oa']:.1f} / {100 * run['macc']:.1f}", "not run"]
     assert second == ["2", "not run", "not run"]
+
+
+@pytest.mark.parametrize("name", [*paper.VARIANTS, *paper.GRIDS])
+def test_every_table_has_the_unablated_runs_once(name):
+    assert [row for row in paper.rows_of(name) if row in paper.UNABLATED] == list(paper.UNABLATED)
+    assert not set(paper.rows_of(name)) & {"20", "4"}
