@@ -2,13 +2,18 @@
 
 import dataclasses
 import hashlib
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tfrecords_tools.conventions import ATTRIBUTES, ROTATIONS_TO_Z, check_not_degrees
+from tfrecords_tools.conventions import (
+    ATTRIBUTES,
+    ROTATIONS_TO_Z,
+    SCENE_ATTRIBUTES,
+    check_not_degrees,
+)
 from tfrecords_tools.errors import InputError
 
 Fields: TypeAlias = Mapping[str, np.ndarray]
@@ -61,19 +66,8 @@ class Cloud:
         axes = [axis[rows] for axis in (x, y, z)]
         if all((axis == axis[0]).all() for axis in axes):
             raise InputError("has only one distinct point, which makes no shape")
-        sample = [axis[:: max(1, len(axis) // _SAMPLE_POINTS)] for axis in axes]
-        check_not_degrees([float(a.min()) for a in sample], [float(a.max()) for a in sample])
-
-        found, full_scales = {}, {}
-        for name in attributes:
-            if all(column in fields for column in ATTRIBUTES[name]):
-                columns = [fields[column][rows] for column in ATTRIBUTES[name]]
-                values = np.stack(columns, axis=1, dtype=np.float32)
-                values[~np.isfinite(values)] = 0
-                found[name] = values
-                depth = np.result_type(*columns).name
-                if name != "normals" and depth in _FULL_SCALES:
-                    full_scales[name] = _FULL_SCALES[depth]
+        check_axes_not_degrees(axes)
+        found, full_scales = stack_attributes(fields, attributes, rows)
         points = np.stack(axes, axis=1, dtype=np.float64)
         surface = fields.surface if isinstance(fields, SampledFields) else None
         return cls(points, found, full_scales=full_scales, surface=surface)
@@ -87,10 +81,8 @@ class Cloud:
 
     def transformed(self, matrix: ArrayLike) -> Self:
         """Multiplies the points, as rows, by a 3 x 3 matrix. Normals follow the surface."""
-        matrix, attributes = np.asarray(matrix, np.float64), dict(self.attributes)
-        if "normals" in attributes:
-            attributes["normals"] = attributes["normals"] @ np.linalg.inv(matrix).T.astype("f4")
-        return dataclasses.replace(self, points=self.points @ matrix, attributes=attributes)
+        points, attributes = transform(self.points, self.attributes, matrix)
+        return dataclasses.replace(self, points=points, attributes=attributes)
 
     def take(self, rows: np.ndarray) -> Self:
         """These rows, with their attributes."""
@@ -118,3 +110,36 @@ class Cloud:
         keys = np.sort((x << np.uint64(32) | y) ^ (z * np.uint64(0x9E3779B97F4A7C15)))
         distinct = keys[np.append(True, keys[1:] != keys[:-1])]
         return hashlib.blake2b(distinct.tobytes(), digest_size=8).hexdigest()
+
+
+def stack_attributes(
+    fields: Fields, names: Collection[str], rows: np.ndarray | slice = slice(None)
+) -> tuple[dict[str, np.ndarray], dict[str, float]]:
+    """Those of the named attributes that are there, and the full scales that their types show."""
+    found, full_scales = {}, {}
+    for name in names:
+        if all(column in fields for column in SCENE_ATTRIBUTES[name]):
+            columns = [fields[column][rows] for column in SCENE_ATTRIBUTES[name]]
+            found[name] = values = np.stack(columns, axis=1, dtype=np.float32)
+            depth = np.result_type(*columns)
+            if depth.kind == "f":
+                values[~np.isfinite(values)] = 0
+            if name in ("colour", "intensity") and depth.name in _FULL_SCALES:
+                full_scales[name] = _FULL_SCALES[depth.name]
+    return found, full_scales
+
+
+def transform(
+    points: np.ndarray, attributes: Mapping[str, np.ndarray], matrix: ArrayLike
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The points, as rows, times a 3 x 3 matrix, and their attributes with the normals to match."""
+    matrix, attributes = np.asarray(matrix, np.float64), dict(attributes)
+    if "normals" in attributes:
+        attributes["normals"] = attributes["normals"] @ np.linalg.inv(matrix).T.astype("f4")
+    return points @ matrix, attributes
+
+
+def check_axes_not_degrees(axes: Sequence[np.ndarray]) -> None:
+    """Refuses finite x, y and z that seem to be longitudes, latitudes and heights."""
+    sample = [axis[:: max(1, len(axis) // _SAMPLE_POINTS)] for axis in axes]
+    check_not_degrees([float(a.min()) for a in sample], [float(a.max()) for a in sample])

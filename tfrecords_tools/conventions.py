@@ -18,6 +18,9 @@ ATTRIBUTES = {
 }
 """What a point may carry besides its position, and the columns that hold it."""
 
+SCENE_ATTRIBUTES = {**ATTRIBUTES, "returns": ("return_number", "number_of_returns")}
+"""The same for a point of a scene, which may also say which return of its pulse it is."""
+
 ROTATIONS_TO_Z = {
     "z": ((1, 0, 0), (0, 1, 0), (0, 0, 1)),
     "-z": ((1, 0, 0), (0, -1, 0), (0, 0, -1)),

@@ -1,4 +1,4 @@
-"""Writing files so that a reader sees the old state or the new, never a part."""
+"""Opening text, and writing files so that a reader never sees a part of one."""
 
 import contextlib
 import json
@@ -8,9 +8,10 @@ import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TextIO, TypeAlias
 
 import filelock
+import ftfy
 
 from tfrecords_tools.errors import InputError, as_input_error
 
@@ -18,6 +19,13 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 _SCRATCH = ".incomplete-"
 _UNLOCKED_SECONDS = 24 * 3600
+
+
+def open_text(path: Path, sample_bytes: int = 2**14) -> TextIO:
+    """Opens a text file in the encoding of its first bytes, past any byte-order mark."""
+    with path.open("rb") as file:
+        _, encoding = ftfy.guess_bytes(file.read(sample_bytes))
+    return path.open(encoding="utf-8-sig" if "utf-8" in encoding else encoding, errors="replace")
 
 
 @contextlib.contextmanager

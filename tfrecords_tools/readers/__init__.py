@@ -1,8 +1,10 @@
 """Reads one object from a file. A module per family of formats, imported when first needed."""
 
+import contextlib
 import importlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
@@ -67,9 +69,20 @@ def read_cloud(
         InputError: with the file's name and what is wrong with it.
     """
     path = Path(path)
-    suffix = path.suffix.lower()
     up = parse_up(up) if up else defaults.up_for(path.name) if defaults else format_up(path.name)
     columns = defaults.columns_for(columns) if defaults else columns
+    with reading(path), np.errstate(all="ignore"):
+        cloud = Cloud.from_fields(reader_of(path).read(path, columns), attributes)
+    return cloud.upright(up) if up else cloud
+
+
+@contextlib.contextmanager
+def reading(path: Path, streamed: bool = False) -> Iterator[None]:
+    """Refuses what no reader takes, and puts the file's name on any error in reading it.
+
+    A file that is `streamed` may have any size.
+    """
+    suffix = path.suffix.lower()
     failure = f"is not a readable {suffix[1:].upper()} file: it may be damaged or misnamed"
     with as_input_error(path, failure, detail=False):
         if not path.is_file():
@@ -79,12 +92,18 @@ def read_cloud(
         size = path.stat().st_size
         if size == 0:
             raise InputError("is empty")
-        if size > MAX_FILE_BYTES:
+        if size > MAX_FILE_BYTES and not streamed:
             raise InputError(f"is larger than the limit of {MAX_FILE_BYTES // 2**30} GiB")
-        reader = importlib.import_module(f"{__name__}.{_MODULES[suffix]}")
-        with np.errstate(all="ignore"):
-            cloud = Cloud.from_fields(reader.read(path, columns), attributes)
-    return cloud.upright(up) if up else cloud
+        yield
+
+
+def reader_of(path: Path) -> ModuleType:
+    """The module that reads a file.
+
+    Its `read` gives an object's fields. If those are not the file's rows, it may also have
+    `read_rows`, which gives a scene's.
+    """
+    return importlib.import_module(f"{__name__}.{_MODULES[path.suffix.lower()]}")
 
 
 def read_points(path: PathLike, columns: str | None = None) -> np.ndarray:

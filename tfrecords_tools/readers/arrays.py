@@ -12,7 +12,7 @@ import numpy as np
 from tfrecords_tools.cloud import Fields
 from tfrecords_tools.conventions import ATTRIBUTES, check_count
 from tfrecords_tools.errors import InputError
-from tfrecords_tools.readers.columns import MAX_COLUMNS, WIDE, has_axes, roles, select
+from tfrecords_tools.readers.columns import MAX_COLUMNS, WIDE, TableFields, has_axes, roles, select
 from tfrecords_tools.readers.limits import check_arrays
 from tfrecords_tools.readers.meshes.mesh import sample_triangles
 from tfrecords_tools.readers.organised import organised_rows
@@ -25,7 +25,7 @@ ATTRIBUTE_KEYS = {
 }
 
 
-def array_fields(array: Any, columns: str | None) -> Fields:
+def array_fields(array: Any, columns: str | None) -> TableFields:
     """Names the columns of an array: `(n, 3 or more)`, its transpose, organised or structured."""
     check_arrays([array])
     if array.dtype.kind == "O":
@@ -81,7 +81,7 @@ def archive_fields(
     }
     faces = [arrays["faces"]] if "faces" in arrays else []
     check_arrays([points, *faces, *extras.values()], file_bytes)
-    fields = dict(array_fields(points, columns))
+    fields = array_fields(points, columns)
     if faces and _size(faces[0]):
         vertices = np.stack([fields[axis] for axis in "xyz"], axis=1)
         return sample_triangles(vertices, np.asarray(faces[0]))
@@ -93,6 +93,11 @@ def archive_fields(
         is_transposed = values.shape[-1:] == (count,) and len(values) != count
         table = values.reshape(-1, count) if is_transposed else values.reshape(count, -1).T
         fields |= dict(zip(ATTRIBUTES[name], table, strict=False))
+    # Any other array with a value for each point may hold labels, and is read only if it does.
+    for key, array in arrays.items():
+        if 0 < _size(array) <= count and array.dtype.itemsize <= 8:
+            fields.names.append(key)
+            fields.columns.append(array if array.dtype.kind in "biuf" else None)
     return fields
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -37,6 +38,27 @@ _ALIASES = {
 UNITS = re.compile(r"\s*[(\[][^()\[\]]*[)\]]")
 
 
+class TableFields(dict[str, np.ndarray]):
+    """The fields of a table, which keep all its columns so that labels can be found there.
+
+    Attributes:
+        columns: arrays, which an archive reads only when asked. `None` stands for text.
+        names: each column's name, which is empty if it has none.
+    """
+
+    def __init__(
+        self, fields: Fields, columns: Sequence[Any] = (), names: Sequence[str] = ()
+    ) -> None:
+        super().__init__(fields)
+        self.columns = list(columns)
+        self.names = [*names, *[""] * len(columns)][: len(columns)]
+
+    def without_guesses(self) -> Fields:
+        """The fields that do not come from a column without a name."""
+        unnamed = [c for c, name in zip(self.columns, self.names, strict=True) if not name]
+        return {role: v for role, v in self.items() if not any(v is c for c in unnamed)}
+
+
 def plain(name: str) -> str:
     """A column's name without case, units or punctuation: `//X (m)` gives `x`."""
     return re.sub(r"[\W_]", "", UNITS.sub("", name).casefold())
@@ -61,7 +83,7 @@ def named_fields(table: Mapping[str, np.ndarray], columns: str | None = None) ->
 
 def select(
     table: Sequence[np.ndarray | None], header: Sequence[str] | None, columns: str | None
-) -> Fields:
+) -> TableFields:
     """Names the columns of `table`, in which `None` stands for a column of text.
 
     The user's `columns` come first, then the header, then `DefaultColumns`, then the usual layouts.
@@ -78,14 +100,16 @@ def select(
     if places is None:
         if columns and len(numeric) != 3:
             raise InputError(f"--columns {columns} does not fit its {_describe(header, table)}")
-        return _usual_layout(numeric, header, table)
+        return TableFields(_usual_layout(numeric, header, table), table, header)
     for axis in _AXES:
         if places[axis] not in numeric:
             raise InputError(
                 f"column {places[axis] + 1}, taken for {axis}, does not hold plain numbers, "
                 "without units or thousands separators"
             )
-    return {role: numeric[i] for role, i in places.items() if i in numeric}
+    fields = {role: numeric[i] for role, i in places.items() if i in numeric}
+    given = check_columns(columns) if columns else []
+    return TableFields(fields, table, header or (given if has_axes(given) else []))
 
 
 def check_columns(columns: str) -> list[str]:

@@ -12,8 +12,8 @@ import numpy as np
 from tfrecords_tools.cloud import Fields
 from tfrecords_tools.conventions import MAX_POINTS, check_count, check_whole
 from tfrecords_tools.errors import InputError
+from tfrecords_tools.files import open_text
 from tfrecords_tools.readers.columns import WIDE, has_axes, select
-from tfrecords_tools.readers.decoding import open_text
 from tfrecords_tools.readers.dialect import MISSING, Dialect, is_number, sniff, split
 from tfrecords_tools.readers.number_lines import check_occurrences
 from tfrecords_tools.readers.thousands import check_thousands

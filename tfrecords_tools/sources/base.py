@@ -11,8 +11,8 @@ from pathlib import Path
 from tfrecords_tools.cloud import Cloud
 from tfrecords_tools.conventions import Conventions, overridden_formats
 from tfrecords_tools.errors import InputError, as_input_error
+from tfrecords_tools.files import open_text
 from tfrecords_tools.readers import read_cloud
-from tfrecords_tools.readers.decoding import open_text
 
 _SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),

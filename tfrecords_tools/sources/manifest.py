@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tfrecords_tools.errors import InputError, as_input_error
+from tfrecords_tools.files import open_text
 from tfrecords_tools.readers.columns import plain
-from tfrecords_tools.readers.decoding import open_text
 from tfrecords_tools.sources.base import (
     Entry,
     Reading,

@@ -36,17 +36,7 @@ _END = re.compile(rb"[\r\n][ \t]*end_header[ \t]*(\r*\n|\r|\Z)", re.IGNORECASE)
 
 def read(path: Path, columns: str | None) -> Fields:
     """Samples the surface if the file has faces, and otherwise reads its vertices."""
-    head = read_content(path, HEAD_BYTES)
-    if head.lstrip()[:3].lower() != b"ply":
-        raise InputError("does not start with 'ply': it may be misnamed")
-    if (end := _END.search(head)) is None:
-        raise InputError("has no end_header line: it is cut off or damaged")
-    encoding, elements = _parse_header(head[: end.start()])
-    if encoding == "ascii":
-        tables = _read_text(elements, read_content(path)[end.end() :])
-    else:
-        tables = _read_binary(elements, read_content(path), end.end())
-
+    tables = _read_tables(path)
     fields = named_fields(tables["vertex"].columns)
     if "face" in tables:
         faces, face_colours = _indices(tables["face"]), _colours(tables["face"].columns)
@@ -57,6 +47,23 @@ def read(path: Path, columns: str | None) -> Fields:
     vertices = np.stack([fields[axis] for axis in "xyz"], axis=1, dtype=np.float64)
     mesh = Mesh.from_faces(vertices, faces, colours=_colours(fields), face_colours=face_colours)
     return mesh_fields([mesh]) if len(mesh.triangles) else fields
+
+
+def read_rows(path: Path, columns: str | None) -> Fields:
+    """Reads the vertices, whether or not the file has faces."""
+    return named_fields(_read_tables(path)["vertex"].columns)
+
+
+def _read_tables(path: Path) -> dict[str, Table]:
+    head = read_content(path, HEAD_BYTES)
+    if head.lstrip()[:3].lower() != b"ply":
+        raise InputError("does not start with 'ply': it may be misnamed")
+    if (end := _END.search(head)) is None:
+        raise InputError("has no end_header line: it is cut off or damaged")
+    encoding, elements = _parse_header(head[: end.start()])
+    if encoding == "ascii":
+        return _read_text(elements, read_content(path)[end.end() :])
+    return _read_binary(elements, read_content(path), end.end())
 
 
 def _parse_header(header: bytes) -> tuple[str, list[Element]]:

@@ -44,8 +44,11 @@ class LasFile(io.FileIO):
         mended = self._head[start : start + len(content)]
         return bytes(mended) + content[len(mended) :] if mended else content
 
-    def reader(self) -> laspy.LasReader:
-        """A reader of the points, once it is clear that the file holds them."""
+    def reader(self, layers: laspy.DecompressionSelection | None = None) -> laspy.LasReader:
+        """A reader of the points, once it is clear that the file holds them.
+
+        LAZ of point format 6 or later decodes only the given `layers`.
+        """
         self.seek(0)
         header, backend = laspy.LasHeader.read_from(self), None
         if header.are_points_compressed:
@@ -54,7 +57,15 @@ class LasFile(io.FileIO):
             held = (self._size - header.offset_to_point_data) // header.point_format.size
             check_whole(self.point_count, min(self.point_count, held))
         self.seek(0)
-        return laspy.LasReader(self, closefd=False, laz_backend=backend, read_evlrs=False)
+        return laspy.LasReader(
+            self,
+            closefd=False,
+            laz_backend=backend,
+            read_evlrs=False,
+            decompression_selection=laspy.DecompressionSelection.all()
+            if layers is None
+            else layers,
+        )
 
     def _at(self, start: int, size: int) -> bytes:
         """Bytes that the header says are there."""

@@ -9,7 +9,7 @@ import numpy as np
 from tfrecords_tools.cloud import Fields
 from tfrecords_tools.conventions import ATTRIBUTES, check_count, check_whole
 from tfrecords_tools.errors import InputError
-from tfrecords_tools.readers.decoding import open_text
+from tfrecords_tools.files import open_text
 from tfrecords_tools.readers.dialect import COMMENTS, is_number
 from tfrecords_tools.readers.scanners.scans import joined, placed
 
