@@ -11,6 +11,9 @@ MAX_POINTS = 50_000_000
 
 MAX_FILE_BYTES = 8 * 2**30
 
+CLASSIFICATION, SEGMENTATION = TASKS = ("classification", "segmentation")
+"""A label for each object, or a label for each point of a scene."""
+
 ATTRIBUTES = {
     "normals": ("nx", "ny", "nz"),
     "colour": ("red", "green", "blue"),

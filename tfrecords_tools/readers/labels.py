@@ -21,6 +21,8 @@ _LABEL_NAME = re.compile(
 _SIDE_FILES = {".label": "labels", ".seg": "points_label", ".labels": "labels"}
 """SemanticKITTI's, ShapeNetPart's and Semantic3D's suffix, and the folder that may hold it."""
 
+SIDE_SUFFIXES = tuple(_SIDE_FILES)
+
 
 def label_places(names: Sequence[str], labels: str | None) -> list[int]:
     """The place of the field that `labels` gives or, without it, of each that is named as one."""

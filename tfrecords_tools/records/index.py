@@ -4,27 +4,30 @@ import contextlib
 import dataclasses
 import functools
 import hashlib
+import itertools
 import json
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from tfrecords_tools.classes import Classes
 from tfrecords_tools.cloud import Cloud
-from tfrecords_tools.conventions import Conventions
+from tfrecords_tools.conventions import CLASSIFICATION, Conventions
 from tfrecords_tools.errors import InputError, as_input_error
 from tfrecords_tools.files import PathLike, read_versioned, write_json
 from tfrecords_tools.records import integrity, migrations
 from tfrecords_tools.records.copies import find_copies, with_distinctions
 from tfrecords_tools.records.signatures import decode, encode, measure, sign
 from tfrecords_tools.records.splits import find_duplicate_groups, split_order
+from tfrecords_tools.scene import Scene
 from tfrecords_tools.sources.base import split_name
 
 if TYPE_CHECKING:
     import tensorflow as tf
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 INDEX = "index.json"
 
 
@@ -33,6 +36,10 @@ class Summary:
     """One cloud's line in the index. `count` and `extent` are those of all its points, Z up.
 
     An index of format 1 has neither `signature` nor `attribute_checksum`.
+
+    An area of a scene has no `signature`, its `label` is its stratum, and its checksum covers its
+    codes too. It alone has the rest: the id of its `file`, its points of each class, the lowest
+    `corner` of its bounding box, and the horizontal surface that it covers.
     """
 
     id: str
@@ -45,11 +52,17 @@ class Summary:
     attributes: Sequence[str]
     signature: str = dataclasses.field(default="", repr=False)
     attribute_checksum: int = 0
+    file: str = ""
+    class_counts: Sequence[int] = dataclasses.field(default_factory=list)
+    corner: Sequence[float] = dataclasses.field(default_factory=list)
+    footprint: float = 0
 
 
 @dataclasses.dataclass(frozen=True)
 class Records:
     """A converted data set. A *row* is a cloud's position in `clouds`.
+
+    For segmentation, each cloud is an *area*: a scene's file, or a part of a large one.
 
     Attributes:
         path: the folder, which `tfds.builder_from_directory` also opens.
@@ -64,6 +77,9 @@ class Records:
         source_stamp: changes when the source's files or the options do.
         format_1_fingerprint: what `fingerprint` was for this data in format 1.
         checksums: of the shards, by file name. Format 1 has none.
+        task: `"classification"` for objects, or `"segmentation"` for scenes.
+        class_codes: for scenes, the codes of each class. See `classes`.
+        label_field: for scenes, the field that held the codes, if the user named it.
     """
 
     path: Path
@@ -78,6 +94,9 @@ class Records:
     source_stamp: str
     format_1_fingerprint: str
     checksums: Mapping[str, int] = dataclasses.field(default_factory=dict, repr=False)
+    task: str = CLASSIFICATION
+    class_codes: Sequence[Sequence[int]] = ()
+    label_field: str | None = None
 
     @classmethod
     def open(cls, path: PathLike) -> Self:
@@ -85,8 +104,7 @@ class Records:
         index = Path(path) / INDEX
         stored = read_versioned(index, FORMAT_VERSION)
         with as_input_error(index, "is damaged"):
-            if stored.pop("format_version") == 1:
-                stored = migrations.upgrade_index(stored)
+            stored = migrations.upgrade_index(stored, stored.pop("format_version"))
             stored["clouds"] = [Summary(*line) for line in stored["clouds"]]
             return cls(Path(path), **stored)
 
@@ -98,8 +116,26 @@ class Records:
 
     @functools.cached_property
     def labels(self) -> np.ndarray:
-        """Each row's label number."""
+        """Each row's label number. That of an area is its rarest well-represented class."""
         return np.array([cloud.label for cloud in self.clouds])
+
+    @functools.cached_property
+    def classes(self) -> Classes:
+        """The classes with their codes in the files. An object's code is its label number."""
+        codes = self.class_codes or [[label] for label in range(len(self.class_names))]
+        return Classes(tuple(self.class_names), tuple(map(tuple, codes)))
+
+    @functools.cached_property
+    def class_counts(self) -> np.ndarray:
+        """`(rows, classes)`: each area's points of each class. An object counts once."""
+        if self.task == CLASSIFICATION:
+            return np.equal.outer(self.labels, range(len(self.class_names))).astype(np.int64)
+        return np.array([cloud.class_counts for cloud in self.clouds], np.int64)
+
+    @functools.cached_property
+    def files(self) -> np.ndarray:
+        """The id of each area's file, or an object's own id."""
+        return np.array([cloud.file or cloud.id for cloud in self.clouds], object)
 
     @property
     def conventions(self) -> Conventions:
@@ -115,7 +151,9 @@ class Records:
 
     @functools.cached_property
     def copies(self) -> np.ndarray:
-        """For each row, a number that it shares with its copies."""
+        """For each row, a number that it shares with its copies. Those of an area are exact."""
+        if self.task != CLASSIFICATION:
+            return np.unique([cloud.digest for cloud in self.clouds], return_inverse=True)[1]
         return find_copies(self.signatures)
 
     @functools.cached_property
@@ -164,7 +202,10 @@ class Records:
             (c.digest, c.label, c.split, c.group, c.attribute_checksum)
             for c in self._complete_clouds
         ]
-        content = json.dumps([self.class_names, self.up, self.overridden_formats, clouds])
+        facts: list[Any] = [self.class_names, self.up, self.overridden_formats, clouds]
+        if self.task != CLASSIFICATION:
+            facts += [self.task, self.class_codes, [c.class_counts for c in self.clouds]]
+        content = json.dumps(facts)
         return hashlib.blake2b(content.encode(), digest_size=8).hexdigest()
 
     def matches(self, fingerprint: str) -> bool:
@@ -189,7 +230,8 @@ class Records:
             parts = [self.dataset(np.unique(rows)[places == i]) for i in range(len(needed))]
             return interleave(parts, places)
         files = [file for split in needed for file in integrity.shard_files(self.path, split)]
-        return read_shards(files, self.class_names, np.isin(np.arange(len(self.clouds)), rows))
+        wanted = np.isin(np.arange(len(self.clouds)), rows)
+        return read_shards(files, self.class_names, self.task, wanted)
 
     def reporting_damage(self) -> contextlib.AbstractContextManager[None]:
         """Within this, a shard that fails while a `dataset` is read gives an `InputError`."""
@@ -202,10 +244,32 @@ class Records:
         with self.reporting_damage():
             yield from self.dataset(rows).as_numpy_iterator()
 
+    def scenes(self, rows: np.ndarray) -> Iterator[tuple[str, Scene, np.ndarray]]:
+        """Joins these areas of each file again, and yields its id, its scene and its labels.
+
+        The points come area by area, and the scene has no `codes`. One file is in memory at a time.
+        """
+        if self.task == CLASSIFICATION:
+            raise InputError(f"{self.path} holds objects, not scenes")
+        # A file's rows are consecutive, and share their split unless that was cut.
+        for file, examples in itertools.groupby(
+            self.examples(rows), lambda e: self.files[e["row"]]
+        ):
+            yield (str(file), *self._joined(examples))
+
+    def _joined(self, examples: Iterable[dict[str, Any]]) -> tuple[Scene, np.ndarray]:
+        parts, labels = [], []
+        for example in examples:
+            attributes = {name: example[name] for name in self.clouds[example["row"]].attributes}
+            scales = {name: full for name, full in self.full_scales.items() if name in attributes}
+            parts.append(Scene(example["points"] + example["origin"], attributes, scales))
+            labels.append(example["labels"])
+        return Scene.joined(parts), np.concatenate(labels)
+
     @functools.cached_property
     def _complete_clouds(self) -> Sequence[Summary]:
         """`clouds`, with what an index of format 1 lacks worked out from the shards."""
-        if self.clouds[0].signature:
+        if self.clouds[0].signature or self.task != CLASSIFICATION:
             return self.clouds
         signatures, checksums = [b""] * len(self.clouds), [0] * len(self.clouds)
         for example in self.examples(self.rows("all")):

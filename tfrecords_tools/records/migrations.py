@@ -1,4 +1,4 @@
-"""Format 1 of the records: its index, and the stamps and fingerprints that were stored with it.
+"""Earlier formats of the records: their indexes, and the stamps and fingerprints of format 1.
 
 Runs hold these fingerprints, so nothing here may follow a change to the current format.
 """
@@ -17,7 +17,16 @@ from tfrecords_tools.records.splits import rows_to_cut_from, split_order
 from tfrecords_tools.sources.base import Entry, Source
 
 
-def upgrade_index(stored: dict[str, Any]) -> dict[str, Any]:
+def upgrade_index(stored: dict[str, Any], version: int) -> dict[str, Any]:
+    """Brings an index of any format to the current one."""
+    if version < 2:
+        stored = _upgrade_format_1(stored)
+    if version < 3:  # Until then, all records were of objects.
+        stored = stored | {"task": "classification", "class_codes": [], "label_field": None}
+    return stored
+
+
+def _upgrade_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     """Format 1 read every file with one up axis, and kept no scales."""
     lines = stored["clouds"]
     clouds = [(digest, label, split, group) for _, label, split, group, digest, *_ in lines]

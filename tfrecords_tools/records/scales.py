@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from tfrecords_tools.cloud import Cloud
+from tfrecords_tools.scene import Scene
 
 _NAMES = ("colour", "intensity")
 _FRACTION, _8_BITS, _16_BITS = 1.0, 255.0, 65535.0
@@ -16,7 +17,7 @@ class Scale(NamedTuple):
     needed: float
 
 
-def find_scales(cloud: Cloud) -> dict[str, Scale]:
+def find_scales(cloud: Cloud | Scene) -> dict[str, Scale]:
     """The scales of a cloud's colour and intensity."""
     tops = {name: cloud.attributes[name].max() for name in _NAMES if name in cloud.attributes}
     return {

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from tfrecords_tools.conventions import SEGMENTATION
 from tfrecords_tools.records.copies import find_copies
 from tfrecords_tools.records.signatures import decode, encode
 
@@ -19,8 +20,8 @@ class Seen:
     """The clouds that had a say in a model. Each attribute is kept as a frozen set.
 
     Attributes:
-        digests: of clouds that are known by nothing else, as in a model of format 1. A digest
-            finds only exact copies, whatever their attributes.
+        digests: of clouds that are known by nothing else, such as areas of scenes and those of a
+            model of format 1. A digest finds only exact copies, whatever their attributes.
         signatures: of all other clouds.
         groups: hashes of their groups' names.
     """
@@ -38,6 +39,8 @@ class Seen:
         """The clouds in these rows."""
         rows = list(rows)
         groups = {records.clouds[row].group for row in rows}
+        if records.task == SEGMENTATION:
+            return cls([records.clouds[row].digest for row in rows])
         signatures = [records.signatures[row] for row in rows]
         return cls((), signatures, [_hashed(group) for group in groups if group])
 
@@ -68,7 +71,7 @@ class Seen:
                 for cloud in records.clouds
             ]
         )
-        if self.signatures:
+        if self.signatures and records.task != SEGMENTATION:
             copies = find_copies([*records.signatures, *sorted(self.signatures)])
             found |= np.isin(copies[: len(found)], copies[len(found) :])
         if not found.any():

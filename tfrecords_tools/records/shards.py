@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_datasets as tfds
 
-from tfrecords_tools.conventions import ATTRIBUTES
+from tfrecords_tools.conventions import ATTRIBUTES, CLASSIFICATION, SCENE_ATTRIBUTES
 from tfrecords_tools.records.integrity import damaged
 
 VERSION = tfds.core.Version("1.0.0")
@@ -23,12 +23,16 @@ _TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_INDEX}"
 logging.getLogger("absl").addFilter(lambda record: "dtype` is deprecated" not in str(record.msg))
 
 
-def features(class_names: Sequence[str]) -> tfds.features.FeaturesDict:
-    """`points` are Z up and count from `origin`. An attribute that a cloud lacks has no rows."""
+def features(class_names: Sequence[str], task: str = CLASSIFICATION) -> tfds.features.FeaturesDict:
+    """`points` are Z up and count from `origin`. An attribute that a cloud lacks has no rows.
+
+    An area of a scene also has `returns`, and `labels`, with -1 for a point that has none.
+    """
 
     def per_point(width: int) -> tfds.features.Tensor:
         return tfds.features.Tensor(shape=(None, width), dtype=np.float32, encoding="bytes")
 
+    labels = tfds.features.Tensor(shape=(None,), dtype=np.int32, encoding="bytes")
     return tfds.features.FeaturesDict(
         {
             "id": tfds.features.Text(),
@@ -36,7 +40,8 @@ def features(class_names: Sequence[str]) -> tfds.features.FeaturesDict:
             "label": tfds.features.ClassLabel(names=list(class_names)),
             "origin": tfds.features.Tensor(shape=(3,), dtype=np.float64, encoding="bytes"),
             "points": per_point(3),
-            **{name: per_point(len(columns)) for name, columns in ATTRIBUTES.items()},
+            **{name: per_point(len(columns)) for name, columns in _attributes(task).items()},
+            **({} if task == CLASSIFICATION else {"labels": labels}),
         }
     )
 
@@ -45,12 +50,13 @@ def write_shards(
     folder: Path,
     name: str,
     class_names: Sequence[str],
+    task: str,
     splits: Mapping[str, Iterable[dict[str, Any]]],
     mean_points: float,
 ) -> None:
     """Streams each split's examples into shards. TFDS's usual writer would buffer 1 GB."""
     identity = tfds.core.DatasetIdentity(name, VERSION, str(folder), __name__)
-    info = tfds.core.DatasetInfo(builder=identity, features=features(class_names))
+    info = tfds.core.DatasetInfo(builder=identity, features=features(class_names, task))
     info.set_file_format("tfrecord")
     per_shard, infos = int(_SHARD_POINTS / mean_points), []
     for split, examples in splits.items():
@@ -61,7 +67,7 @@ def write_shards(
             lengths.append(0)
             with tf.io.TFRecordWriter(str(path)) as writer:
                 for _, example in shard:
-                    writer.write(content := _serialize(example))
+                    writer.write(content := _serialize(example, task))
                     lengths[-1] += 1
                     size += len(content)
         infos.append(tfds.core.SplitInfo(split, lengths, size, template))
@@ -69,11 +75,15 @@ def write_shards(
     info.write_to_directory(folder)
 
 
-def _serialize(values: dict[str, Any]) -> bytes:
+def _attributes(task: str) -> Mapping[str, Sequence[str]]:
+    return ATTRIBUTES if task == CLASSIFICATION else SCENE_ATTRIBUTES
+
+
+def _serialize(values: dict[str, Any], task: str) -> bytes:
     """What `features().serialize_example` gives, in a tenth of its time."""
     example = tf.train.Example()
     feature = example.features.feature
-    for key, value in (dict.fromkeys(ATTRIBUTES, b"") | values).items():
+    for key, value in (dict.fromkeys(_attributes(task), b"") | values).items():
         if isinstance(value, int):
             feature[key].int64_list.value.append(value)
         else:
@@ -82,7 +92,7 @@ def _serialize(values: dict[str, Any]) -> bytes:
 
 
 def read_shards(
-    files: Sequence[Path], class_names: Sequence[str], wanted: np.ndarray
+    files: Sequence[Path], class_names: Sequence[str], task: str, wanted: np.ndarray
 ) -> tf.data.Dataset:
     """Reads those examples whose rows are true in `wanted`.
 
@@ -93,7 +103,7 @@ def read_shards(
         return tf.gather(wanted, example["row"])
 
     dataset = tf.data.TFRecordDataset([str(file.absolute()) for file in files])
-    decode = features(class_names).deserialize_example
+    decode = features(class_names, task).deserialize_example
     dataset = dataset.map(decode, num_parallel_calls=tf.data.AUTOTUNE).filter(is_wanted)
     return dataset.apply(tf.data.experimental.assert_cardinality(int(wanted.sum())))
 

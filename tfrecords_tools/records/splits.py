@@ -1,19 +1,39 @@
 """Seeded, stratified splits that keep each duplicate group together.
 
-A group's place in its class's order follows from its own number and the seed. So while groups keep
-their numbers, adding or removing one moves only those at the edge of a split.
+For objects, a group's place in its class's order follows from its own number and the seed. So while
+groups keep their numbers, adding or removing one moves only those at the edge of a split.
 """
 
 import hashlib
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
 
 from tfrecords_tools.records.copies import join_groups
 
 TEST_SHARE = 0.2
+
+_MANY_FILES = 10
+_MAX_ATTEMPTS, _ATTEMPT_GROUPS = 32, 4096
+
+
+class Areas(Protocol):
+    """What a split needs of scene `Records`."""
+
+    @property
+    def class_counts(self) -> np.ndarray:
+        """`(rows, classes)`."""
+
+    @property
+    def files(self) -> np.ndarray:
+        """Each row's file."""
+
+    @property
+    def duplicate_groups(self) -> np.ndarray:
+        """A number that copies share."""
 
 
 def find_duplicate_groups(
@@ -42,6 +62,39 @@ def choose_held_out(
     return np.isin(groups, taken)
 
 
+def choose_held_out_areas(records: Areas, rows: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """Marks about `share` of the labelled points of these rows of scene records.
+
+    It takes whole files if there are many and they divide the classes as well, else whole areas.
+    Copies stay together. Each class is on both sides where that is possible, and never only in the
+    marked rows. So none is marked if each area has a class of its own; otherwise at least one is.
+    """
+    if share <= 0 or len(rows) < 2:
+        return np.zeros(len(rows), bool)
+    counts, areas = records.class_counts[rows], records.duplicate_groups[rows]
+    by_area = _choose_groups(counts, areas, share, seed)
+    joined = join_groups(areas, records.files[rows].tolist())
+    if joined.max() + 1 < _MANY_FILES:
+        return by_area
+    files = np.full(joined.max() + 1, areas.max())
+    np.minimum.at(files, joined, areas)
+    by_file = _choose_groups(counts, files[joined], share, seed)
+    (missing, error), (least_missing, least_error) = (
+        _misfit(counts, mask, share)[:2] for mask in (by_file, by_area)
+    )
+    is_as_good = missing <= least_missing and error <= least_error + share / 2
+    return by_file if is_as_good else by_area
+
+
+def has_later_twin(keys: Sequence[Hashable], splits: Sequence[str]) -> np.ndarray:
+    """Marks the rows whose key also occurs in a more held-out split."""
+    ranks = list(map(split_order, splits))
+    last: dict[Hashable, tuple[int, int]] = {}
+    for key, rank in zip(keys, ranks, strict=True):
+        last[key] = max(rank, last.get(key, rank))
+    return np.array([last[key] > rank for key, rank in zip(keys, ranks, strict=True)])
+
+
 def assign_folds(labels: np.ndarray, groups: np.ndarray, num_folds: int, seed: int) -> np.ndarray:
     """Gives each cloud a fold, spreading each class's groups evenly."""
     classes = list(_shuffled_classes(labels, groups, seed))
@@ -66,6 +119,49 @@ def split_order(split: str) -> tuple[int, int]:
     if split.startswith("fold"):
         return 2, int(split.removeprefix("fold"))
     return {"train": 0, "validation": 1, "test": 3}[split], 0
+
+
+def _choose_groups(counts: np.ndarray, groups: np.ndarray, share: float, seed: int) -> np.ndarray:
+    """The best of some random choices of whole groups. A large data set needs only one."""
+    distinct, places = np.unique(groups, return_inverse=True)
+    sums = np.zeros((len(distinct), counts.shape[1]), np.int64)
+    np.add.at(sums, places, counts)
+    choices = []
+    for attempt in range(np.clip(_ATTEMPT_GROUPS // len(distinct), 1, _MAX_ATTEMPTS)):
+        order = np.argsort([_hash(f"{group} {attempt}", seed) for group in distinct.tolist()])
+        choices.append(_take_in_order(sums[order], share)[np.argsort(order)])
+
+    def cost(taken: np.ndarray) -> tuple[int, float]:
+        missing, error, imbalance = _misfit(sums, taken, share)
+        return missing, error + imbalance
+
+    return min(choices, key=cost)[places]
+
+
+def _take_in_order(counts: np.ndarray, share: float) -> np.ndarray:
+    """Takes a group for each class, the rarest first, then those that bring `share` nearer."""
+    sizes, left = counts.sum(axis=1), counts.sum(axis=0)
+    totals, taken, room = left.copy(), np.zeros(len(counts), bool), share * counts.sum()
+    for label in np.argsort((counts > 0).sum(axis=0), kind="stable"):
+        is_spare = ((counts < left) | (counts == 0)).all(axis=1)
+        candidates = np.flatnonzero(is_spare & (counts[:, label] > 0))
+        if left[label] == totals[label] and len(candidates):
+            group = candidates[np.argmin(np.maximum(sizes[candidates], 2 * room))]
+            taken[group], left, room = True, left - counts[group], room - sizes[group]
+    for group in np.flatnonzero(~taken):
+        if 0 < sizes[group] < 2 * room and ((counts[group] < left) | (counts[group] == 0)).all():
+            taken[group], left, room = True, left - counts[group], room - sizes[group]
+    return taken
+
+
+def _misfit(counts: np.ndarray, taken: np.ndarray, share: float) -> tuple[int, float, float]:
+    """How many classes are not taken, and how far from `share` all points and each class's are."""
+    totals, held = counts.sum(axis=0), counts[taken].sum(axis=0)
+    if not totals.any():
+        return 0, share, share
+    shares = held[totals > 0] / totals[totals > 0]
+    error = abs(held.sum() / totals.sum() - share)
+    return int((shares == 0).sum()), float(error), float(np.abs(shares - share).mean())
 
 
 def _shuffled_classes(labels: np.ndarray, groups: np.ndarray, seed: int) -> Iterator[list[int]]:

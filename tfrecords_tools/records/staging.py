@@ -7,9 +7,10 @@ on which clouds are copies.
 import dataclasses
 import errno
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
-from typing import BinaryIO, NamedTuple
+from pathlib import Path
+from typing import BinaryIO, NamedTuple, TypeVar
 
 import joblib
 import numpy as np
@@ -32,6 +33,9 @@ _PARALLEL_BYTES = 2**24
 _BATCH_BYTES, _BATCH_CLOUDS = 2**20, 64
 _SHORTAGES = (errno.ENOMEM, errno.EMFILE, errno.ENFILE)
 
+_Entry = TypeVar("_Entry")
+_Result = TypeVar("_Result")
+
 
 class Staged(NamedTuple):
     """What is known of a cloud that waits on disk, from `offset` on."""
@@ -49,26 +53,53 @@ class Staged(NamedTuple):
 
 def stage(file: BinaryIO, source: Source) -> Iterator[Staged | InputError]:
     """Appends each entry's cloud to `file`, and yields its description or what is wrong."""
-    size = sum(path.stat().st_size for path in source.files if path.exists())
+    for result in read_in_parallel(source.entries, source.files, _read_batch):
+        if isinstance(result, InputError):
+            yield result
+        else:
+            yield result[0]._replace(offset=file.tell())
+            file.write(result[1])
+
+
+def read_in_parallel(
+    entries: Sequence[_Entry],
+    files: Sequence[Path],
+    read_batch: Callable[[Sequence[_Entry]], Sequence[_Result]],
+) -> Iterator[_Result]:
+    """Yields each entry's result in order, from worker processes if the files are large."""
+    size = sum(path.stat().st_size for path in files if path.exists())
     parallel = joblib.Parallel(-1 if size > _PARALLEL_BYTES else 1, return_as="generator")
-    entries = source.entries
     step = max(1, min(_BATCH_CLOUDS, _BATCH_BYTES * len(entries) // max(size, 1)))
     starts = range(0, len(entries), step)
     try:
-        batches = parallel(joblib.delayed(_read_batch)(entries[i : i + step]) for i in starts)
-        results = itertools.chain.from_iterable(batches)
+        batches = parallel(joblib.delayed(read_batch)(entries[i : i + step]) for i in starts)
         with progress_bar() as bar:
-            for result in bar.track(results, len(entries), description="reading"):
-                if isinstance(result, InputError):
-                    yield result
-                else:
-                    yield result[0]._replace(offset=file.tell())
-                    file.write(result[1])
+            results = itertools.chain.from_iterable(batches)
+            yield from bar.track(results, len(entries), description="reading")
     except BrokenExecutor:
         raise InputError(
             "a process that read the files was killed, most likely for lack of memory, so nothing "
             "was written; free some memory, or read one file at a time with LOKY_MAX_CPU_COUNT=1"
         ) from None
+
+
+def attempt(name: str, read: Callable[[], _Result]) -> _Result | InputError:
+    """Returns only an error that is the file's fault, since `--skip-bad` acts on those."""
+    try:
+        return read()
+    except InputError as error:
+        if getattr(error.__cause__, "errno", None) in _SHORTAGES:
+            raise
+        return error
+    except MemoryError:
+        raise MemoryError(
+            f"out of memory while reading {name}, so nothing was written; free some memory"
+        ) from None
+
+
+def rounded(sizes: np.ndarray) -> list[float]:
+    """Sizes to four digits, for the index."""
+    return [float(f"{size:.4g}") for size in sizes.tolist()]
 
 
 def fetch(file: BinaryIO, item: Staged) -> dict[str, np.ndarray]:
@@ -90,17 +121,7 @@ def _read_batch(entries: Sequence[Entry]) -> list[tuple[Staged, bytes] | InputEr
 
 
 def _read(entry: Entry) -> tuple[Staged, bytes, list[Measures]] | InputError:
-    """Returns only an error that is the file's fault, since `--skip-bad` acts on those."""
-    try:
-        return _describe(entry, entry.read())
-    except InputError as error:
-        if getattr(error.__cause__, "errno", None) in _SHORTAGES:
-            raise
-        return error
-    except MemoryError:
-        raise MemoryError(
-            f"out of memory while reading {entry.id}, so nothing was written; free some memory"
-        ) from None
+    return attempt(entry.id, lambda: _describe(entry, entry.read()))
 
 
 def _describe(entry: Entry, raw: Cloud) -> tuple[Staged, bytes, list[Measures]]:
@@ -115,7 +136,7 @@ def _describe(entry: Entry, raw: Cloud) -> tuple[Staged, bytes, list[Measures]]:
         digest=raw.digest(),
         points=len(raw.points),
         origin=origin,
-        extent=[float(f"{size:.4g}") for size in (high - low).tolist()],
+        extent=rounded(high - low),
         attributes=tuple(cloud.attributes),
         scales=find_scales(cloud),
         attribute_checksum=checksum_attributes(cloud),

@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,7 +13,7 @@ from tfrecords_tools.errors import InputError
 from tfrecords_tools.progress import progress_bar
 from tfrecords_tools.records import migrations, staging
 from tfrecords_tools.records.copies import with_distinctions
-from tfrecords_tools.records.index import FORMAT_VERSION, Records, Summary
+from tfrecords_tools.records.index import Records, Summary
 from tfrecords_tools.records.integrity import checksum_shards
 from tfrecords_tools.records.scales import unify_scales
 from tfrecords_tools.records.signatures import encode
@@ -21,12 +21,16 @@ from tfrecords_tools.records.splits import (
     TEST_SHARE,
     choose_held_out,
     find_duplicate_groups,
+    has_later_twin,
     rows_to_cut_from,
-    split_order,
 )
 from tfrecords_tools.sources.base import Entry, Source, fail_on
+from tfrecords_tools.sources.scenes import SceneSource
 
 log = logging.getLogger(__name__)
+
+_READING_VERSION = 2
+"""Raised when a source would give other records than before, so that conversions go out of date."""
 
 
 def write_records(
@@ -51,14 +55,22 @@ def write_records(
             source_stamp=source_stamp,
             format_1_fingerprint=former,
         )
-        _write_examples(records, name, file, staged, factors)
-    dataclasses.replace(records, checksums=checksum_shards(folder)).write_index()
+        write_examples(records, name, lambda row: staging.fetch(file, staged[row]), factors)
 
 
-def stamp(source: Source) -> str:
+def stamp(source: Source | SceneSource) -> str:
     """Changes when the source's files or the options do."""
     options = (*vars(source.conventions).values(), source.reading.columns)
-    return source.stamp((FORMAT_VERSION, *options))
+    return source.stamp((_READING_VERSION, *options))
+
+
+def refuse_unreadable(problems: Sequence[str], count: int, what: str) -> None:
+    """Lists the problems in one error, if there are any."""
+    fail_on(
+        problems,
+        f"{len(problems)} of {count} {what} cannot be read, so nothing was written; mend them, or "
+        "leave them out with --skip-bad",
+    )
 
 
 def _read(
@@ -68,11 +80,7 @@ def _read(
     results = list(zip(source.entries, staging.stage(file, source), strict=True))
     bad = [(entry, str(result)) for entry, result in results if isinstance(result, InputError)]
     if not skip_bad:
-        fail_on(
-            (problem for _, problem in bad),
-            f"{len(bad)} of {len(results)} clouds cannot be read, so nothing was "
-            "written; mend them, or leave them out with --skip-bad",
-        )
+        refuse_unreadable([problem for _, problem in bad], len(results), "clouds")
     good = [(entry, result) for entry, result in results if isinstance(result, staging.Staged)]
     lost = {entry.label for entry, _ in bad} - {entry.label for entry, _ in good}
     fail_on(
@@ -119,16 +127,12 @@ def _find_leaks(entries: Sequence[Entry], digests: Sequence[str], copies: np.nda
 
     A copy that is not exact counts only within its class, and never takes a class out of a split.
     """
-    names = sorted({entry.split or "train" for entry in entries}, key=split_order)
-    ranks = [names.index(entry.split or "train") for entry in entries]
-
-    def has_later_twin(traits: Sequence[str]) -> np.ndarray:
-        keys = list(zip(copies.tolist(), traits, strict=True))
-        last = {key: rank for rank, key in sorted(zip(ranks, keys, strict=True))}
-        return np.array([last[key] > rank for key, rank in zip(keys, ranks, strict=True)])
-
-    exact = has_later_twin(digests)
-    leaks = exact | has_later_twin([entry.label for entry in entries])
+    splits = [entry.split or "train" for entry in entries]
+    exact, alike = (
+        has_later_twin(list(zip(copies.tolist(), traits, strict=True)), splits)
+        for traits in (digests, [entry.label for entry in entries])
+    )
+    leaks = exact | alike
     left = {(e.label, e.split) for e, leak in zip(entries, leaks, strict=True) if not leak}
     leaks &= exact | np.array([(entry.label, entry.split) in left for entry in entries])
     if leaks.any():
@@ -140,24 +144,27 @@ def _find_leaks(entries: Sequence[Entry], digests: Sequence[str], copies: np.nda
     return leaks
 
 
-def _write_examples(
+def write_examples(
     records: Records,
     name: str,
-    file: BinaryIO,
-    staged: Sequence[staging.Staged],
+    fetch: Callable[[int], dict[str, np.ndarray]],
     factors: Sequence[Mapping[str, float]],
 ) -> None:
+    """Writes each row's arrays, with its attributes times its `factors`, and then the index."""
     # Only now is TensorFlow worth its start-up time.
     from tfrecords_tools.records.shards import write_shards
 
     def examples(split: str) -> Iterator[dict[str, Any]]:
         for row in bar.track(records.rows(split).tolist(), description=f"writing {split}"):
-            summary, arrays = records.clouds[row], staging.fetch(file, staged[row])
+            summary, arrays = records.clouds[row], fetch(row)
             arrays |= {key: arrays[key] * factor for key, factor in factors[row].items()}
             identity = summary.id.encode(errors="replace")
             yield {"id": identity, "row": row, "label": summary.label, **arrays}
 
-    mean_points = np.mean([min(item.points, staging.MAX_STORED_POINTS) for item in staged])
+    mean_points = np.mean([min(c.count, staging.MAX_STORED_POINTS) for c in records.clouds])
     with progress_bar() as bar:
         splits = {split: examples(split) for split in records.splits}
-        write_shards(records.path, name, records.class_names, splits, float(mean_points))
+        write_shards(
+            records.path, name, records.class_names, records.task, splits, float(mean_points)
+        )
+    dataclasses.replace(records, checksums=checksum_shards(records.path)).write_index()

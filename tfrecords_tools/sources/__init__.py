@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from tfrecords_tools.conventions import Conventions, parse_up
+from tfrecords_tools.conventions import Conventions
 from tfrecords_tools.errors import InputError
-from tfrecords_tools.readers.columns import check_columns
 from tfrecords_tools.sources import hdf5
-from tfrecords_tools.sources.base import Reading, Source, split_name
+from tfrecords_tools.sources.base import SCENE_HINT, Reading, Source, split_name
 from tfrecords_tools.sources.folders import children, folder_source
 from tfrecords_tools.sources.manifest import is_manifest, manifest_source
 from tfrecords_tools.sources.public import public_source
@@ -25,10 +24,7 @@ def find_source(
 
     A public set's own up axis and columns come before the `defaults`.
     """
-    if columns:
-        check_columns(columns)
-    reading = Reading(parse_up(up) if up else None, columns or None, defaults or Conventions())
-    return _recognise(path, reading)
+    return _recognise(path, Reading.of(up, columns, defaults))
 
 
 def _recognise(path: Path, reading: Reading) -> Source:
@@ -43,7 +39,7 @@ def _recognise(path: Path, reading: Reading) -> Source:
             return manifest_source(path, reading)
         raise InputError(
             f"{path}: is not a data set; give a folder, a CSV manifest or an HDF5 file, and "
-            "unpack an archive first"
+            f"unpack an archive first; {SCENE_HINT}"
         )
 
     inside = children(path)

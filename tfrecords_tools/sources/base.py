@@ -7,12 +7,14 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Self
 
 from tfrecords_tools.cloud import Cloud
-from tfrecords_tools.conventions import Conventions, overridden_formats
+from tfrecords_tools.conventions import Conventions, overridden_formats, parse_up
 from tfrecords_tools.errors import InputError, as_input_error
 from tfrecords_tools.files import open_text
 from tfrecords_tools.readers import read_cloud
+from tfrecords_tools.readers.columns import check_columns
 
 _SPLITS = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -23,6 +25,8 @@ _COLLECTION = "set|data|dataset|split|files|samples|clouds|objects|scans|meshes"
 _SPLIT = re.compile(
     rf"(?:(?:{_COLLECTION})[ ._-]*)?({'|'.join(_SPLITS)})(?:[ ._-]*(?:{_COLLECTION}))*"
 )
+
+SCENE_HINT = "for scenes with a label on each point, use --task segmentation"
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -53,6 +57,20 @@ class Reading:
     columns: str | None = None
     defaults: Conventions = dataclasses.field(default_factory=Conventions)
 
+    @classmethod
+    def of(cls, up: str | None, columns: str | None, defaults: Conventions | None) -> Self:
+        """Checks the options that a user gave."""
+        if columns:
+            check_columns(columns)
+        return cls(parse_up(up) if up else None, columns or None, defaults or Conventions())
+
+    def conventions(self, files: Iterable[Path]) -> Conventions:
+        """With these as defaults, other files are read as these `files` are."""
+        up, defaults = self.up, self.defaults
+        names = (file.name for file in files)
+        overridden = overridden_formats(names, up) if up else tuple(defaults.overridden_formats)
+        return Conventions(up or defaults.up, self.columns or defaults.columns, overridden)
+
     def entry(
         self, name: str, label: str, file: Path, split: str | None, group: str | None = None
     ) -> Entry:
@@ -82,19 +100,22 @@ class Source:
     @functools.cached_property
     def conventions(self) -> Conventions:
         """With these as defaults, other files are read as this source's are."""
-        up, defaults = self.reading.up, self.reading.defaults
-        names = (file.name for file in self.files)
-        overridden = overridden_formats(names, up) if up else tuple(defaults.overridden_formats)
-        return Conventions(up or defaults.up, self.reading.columns or defaults.columns, overridden)
+        return self.reading.conventions(self.files)
 
     def stamp(self, options: tuple[object, ...]) -> str:
         """Sums up the options, the entries, and the files' sizes and times."""
-        digest = hashlib.blake2b(ascii(options).encode(), digest_size=8)
-        for entry in self.entries:
-            digest.update(ascii((entry.id, entry.label, entry.split, entry.group)).encode())
-        for status in (file.stat() for file in self.files if file.exists()):
-            digest.update(ascii((status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
-        return digest.hexdigest()
+        listing = [(entry.id, entry.label, entry.split, entry.group) for entry in self.entries]
+        return stamp_files([options, *listing], self.files)
+
+
+def stamp_files(facts: Iterable[object], files: Iterable[Path]) -> str:
+    """Sums up some facts, and the files' sizes and times."""
+    digest = hashlib.blake2b(digest_size=8)
+    for fact in facts:
+        digest.update(ascii(fact).encode())
+    for status in (file.stat() for file in files if file.exists()):
+        digest.update(ascii((status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
+    return digest.hexdigest()
 
 
 def labelled(entries: Sequence[Entry], files: Sequence[Path], reading: Reading) -> Source:

@@ -10,6 +10,7 @@ from pathlib import Path
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.readers import SUFFIXES, is_cloud_file
 from tfrecords_tools.sources.base import (
+    SCENE_HINT,
     Reading,
     Source,
     class_key,
@@ -37,9 +38,12 @@ def children(folder: Path) -> list[Path]:
     ]
 
 
-def cloud_files(folder: Path) -> list[Path]:
-    """Every readable file below a folder, in order. Logs what it passes over."""
-    return _clouds_and_others(folder)[0]
+def cloud_files(folder: Path, expected: Collection[str] = ()) -> list[Path]:
+    """Every readable file below a folder, in order.
+
+    Logs what it passes over, unless its suffix is `expected`.
+    """
+    return _clouds_and_others(folder, expected)[0]
 
 
 def folder_source(root: Path, reading: Reading) -> Source:
@@ -53,6 +57,7 @@ def folder_source(root: Path, reading: Reading) -> Source:
             f"{root}: has no class folders with clouds in them; arrange the files as "
             "<class>/<file>, or list them in a CSV manifest with the columns path and label"
             + (f"; {_kinds(others)} files are of no known type" if others else "")
+            + (f"; {SCENE_HINT}" if loose else "")
         )
     if loose:
         log.info("passing over %d files in no class folder, such as %s", len(loose), loose[0])
@@ -71,7 +76,9 @@ def folder_source(root: Path, reading: Reading) -> Source:
         layout, class_level, split_level = "<class>", 0, None
         names = {parts[0] for parts in places}
         if set(map(split_name, names)) >= {"train", "test"} or any(map(is_only_a_split, names)):
-            raise InputError(f"{root}: its train and test folders need a folder for each class")
+            raise InputError(
+                f"{root}: its train and test folders need a folder for each class; {SCENE_HINT}"
+            )
 
     entries = []
     for file, parts in folders.items():
@@ -89,11 +96,14 @@ def folder_source(root: Path, reading: Reading) -> Source:
     return labelled(entries, list(folders), reading)
 
 
-def _clouds_and_others(folder: Path) -> tuple[list[Path], list[Path]]:
+def _clouds_and_others(
+    folder: Path, expected: Collection[str] = ()
+) -> tuple[list[Path], list[Path]]:
     clouds: list[Path] = []
     others: list[Path] = []
     for file in _walk(folder, ()):
-        (clouds if is_cloud_file(file) else others).append(file)
+        if file.suffix.lower() not in expected:
+            (clouds if is_cloud_file(file) else others).append(file)
     if others:
         log.info("passing over files that are not clouds or meshes: %s", _kinds(others))
     return clouds, others
