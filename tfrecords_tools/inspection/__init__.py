@@ -1,1 +1,1 @@
-"""Facts about a file or a data set, and pictures of its clouds."""
+"""Facts about a file or a data set, and pictures of its clouds or scenes."""

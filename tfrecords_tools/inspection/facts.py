@@ -8,12 +8,24 @@ from typing import Any
 
 import numpy as np
 
+from tfrecords_tools.classes import Classes
 from tfrecords_tools.cloud import Cloud
-from tfrecords_tools.conventions import ATTRIBUTES, ROTATIONS_TO_Z, format_up, parse_up
+from tfrecords_tools.conventions import (
+    ATTRIBUTES,
+    CLASSIFICATION,
+    ROTATIONS_TO_Z,
+    SEGMENTATION,
+    format_up,
+    parse_up,
+)
 from tfrecords_tools.conversion import open_data
+from tfrecords_tools.files import PathLike
+from tfrecords_tools.inspection.maps import draw_scenes
+from tfrecords_tools.inspection.pictures import draw_samples
+from tfrecords_tools.inspection.scenes import holds_scenes, sample_scenes, scene_facts
 from tfrecords_tools.readers import read_cloud
 from tfrecords_tools.records.copies import has_mixed_labels
-from tfrecords_tools.records.index import Records
+from tfrecords_tools.records.index import Records, is_converted
 from tfrecords_tools.sources import is_collection
 
 _FEW_POINTS = 32
@@ -24,20 +36,53 @@ _MAX_NAMES = 10
 
 @dataclasses.dataclass(frozen=True)
 class Inspection:
-    """Facts as JSON values, and titled sample clouds that stand along +Z."""
+    """Facts as JSON values, and titled sample clouds that stand along +Z.
+
+    The samples of scenes have `labels`, under the same titles.
+    """
 
     facts: dict[str, Any]
     samples: dict[str, np.ndarray]
+    labels: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+
+    def draw(self, path: Path) -> None:
+        """Writes a PNG: objects with their up axis, or maps of scenes."""
+        if self.labels:
+            scenes = {title: (self.samples[title], own) for title, own in self.labels.items()}
+            draw_scenes(scenes, list(self.facts["classes"]), path)
+        else:
+            draw_samples(self.samples, self.facts["up"], path)
 
 
-def inspect(target: str, up: str | None = None, columns: str | None = None) -> Inspection:
-    """Inspects one cloud's file, or anything that `open_data` takes."""
+def inspect(
+    target: str,
+    up: str | None = None,
+    columns: str | None = None,
+    *,
+    task: str | None = None,
+    classes: PathLike | Classes | None = None,
+    labels: str | int | None = None,
+) -> Inspection:
+    """Inspects one cloud's file, or anything that `open_data` takes.
+
+    Without a `task`, the target is taken for scenes if `classes` or `labels` are given, or if its
+    points have labels of several classes.
+    """
     path = Path(target)
-    if path.is_file() and not is_collection(path):
+    if task is None and path.exists() and not is_converted(path):
+        task = SEGMENTATION if classes or labels or holds_scenes(path, columns) else None
+    is_object = task in (None, CLASSIFICATION) and not (classes or labels)
+    if is_object and path.is_file() and not is_collection(path):
         up = parse_up(up or format_up(path.name) or "z")
         cloud = read_cloud(path, columns, up="z")  # the facts are in the file's own axes
         return Inspection(_cloud_facts(cloud, up), {path.name: cloud.points @ ROTATIONS_TO_Z[up]})
-    records = open_data(target, up, columns, skip_bad=True)
+    records = open_data(
+        target, up, columns, skip_bad=True, task=task, classes=classes, labels=labels
+    )
+    if records.task == SEGMENTATION:
+        scenes = sample_scenes(records)
+        points, found = ({title: pair[i] for title, pair in scenes.items()} for i in range(2))
+        return Inspection(scene_facts(records), points, found)
     firsts = np.unique(records.labels, return_index=True)[1][:_MAX_SAMPLES]
     examples = sorted(records.examples(firsts), key=lambda e: e["label"])
     samples = {records.class_names[example["label"]]: example["points"] for example in examples}

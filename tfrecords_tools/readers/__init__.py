@@ -42,6 +42,12 @@ def is_cloud_file(path: Path) -> bool:
     return is_scan(path) if suffix == ".bin" else suffix in SUFFIXES
 
 
+def holds_meshes(path: Path) -> bool:
+    """Whether a file's format is one for meshes. PLY serves scans as well, and does not count."""
+    module = _MODULES.get(path.suffix.lower(), "")
+    return module.startswith("meshes.") and module != "meshes.ply"
+
+
 def read_cloud(
     path: PathLike,
     columns: str | None = None,

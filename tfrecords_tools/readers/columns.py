@@ -1,7 +1,7 @@
 """Decides which columns of a table hold the coordinates and the attributes."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,10 +53,10 @@ class TableFields(dict[str, np.ndarray]):
         self.columns = list(columns)
         self.names = [*names, *[""] * len(columns)][: len(columns)]
 
-    def without_guesses(self) -> Fields:
-        """The fields that do not come from a column without a name."""
-        unnamed = [c for c, name in zip(self.columns, self.names, strict=True) if not name]
-        return {role: v for role, v in self.items() if not any(v is c for c in unnamed)}
+    def without(self, places: Iterable[int]) -> Fields:
+        """The fields that do not come from these columns."""
+        dropped = [self.columns[place] for place in places]
+        return {role: v for role, v in self.items() if not any(v is c for c in dropped)}
 
 
 def plain(name: str) -> str:

@@ -131,7 +131,9 @@ def _codes(
     for place in places:
         name = f"field {table.names[place]!r}" if table.names[place] else f"column {place + 1}"
         if any(table.columns[place] is table[axis] for axis in "xyz"):
-            raise InputError(f"its {name} is a coordinate; name the labels' field with --labels")
+            raise InputError(
+                f"its {name} is taken for a coordinate; correct --labels, or give --columns"
+            )
         is_text = table.columns[place] is None
         # A column of class names may stand beside that of their codes.
         if not is_text or all(table.columns[other] is None for other in places):
@@ -151,12 +153,12 @@ def _codes(
 
 
 def _without(table: TableFields, places: list[int], columns: str | None) -> Fields:
-    """The fields, chosen again if the labels' column may have been taken for an attribute."""
-    if not places or any(table.names[place] for place in places):
-        return table
-    rest = [None if i in places else column for i, column in enumerate(table.columns)]
-    width = table.names.count("")
-    return {**table.without_guesses(), **select(rest[:width], None, columns)}
+    """The fields without the labels' columns, which a table without names may have misled."""
+    width = next((i for i, name in enumerate(table.names) if name), len(table.names))
+    if width > 3 and any(place < width for place in places):
+        rest = [None if i in places else table.columns[i] for i in range(width)]
+        return {**table.without(range(width)), **select(rest, None, columns)}
+    return table.without(places)
 
 
 def _returns(table: TableFields) -> Fields:

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from tfrecords_tools.cloud import Fields
 from tfrecords_tools.conventions import check_count, check_whole
 from tfrecords_tools.errors import InputError
-from tfrecords_tools.readers.scanners.scans import joined, placed
+from tfrecords_tools.readers.scanners.scans import joined, placed, with_gaps
 
 try:
     from pye57 import libe57
@@ -32,6 +32,15 @@ _BLOCK_POINTS = 2**18
 
 def read(path: Path, columns: str | None) -> Fields:
     """Reads the valid points of all scans as one cloud."""
+    return joined(block for block, _ in _read_blocks(path))
+
+
+def read_rows(path: Path, columns: str | None) -> Fields:
+    """Reads all scans, with NaN for each invalid point."""
+    return with_gaps(_read_blocks(path))
+
+
+def _read_blocks(path: Path) -> Iterator[tuple[Fields, np.ndarray]]:
     if libe57 is None:
         raise InputError('is an E57 file, which needs: pip install ".[formats]"')
     with path.open("rb") as file:
@@ -44,10 +53,12 @@ def read(path: Path, columns: str | None) -> Fields:
         listed = image.root()["data3D"]
         scans = [listed[i] for i in range(len(listed))]
         check_count(sum(scan["points"].childCount() for scan in scans))
-        return joined(block for scan in scans for block in _blocks(image, scan))
+        for scan in scans:
+            yield from _blocks(image, scan)
 
 
-def _blocks(image: Any, scan: Any) -> Iterator[Fields]:
+def _blocks(image: Any, scan: Any) -> Iterator[tuple[Fields, np.ndarray]]:
+    """The valid points of each block, and which of its rows those are."""
     count = scan["points"].childCount()
     if count == 0:
         return
@@ -64,14 +75,16 @@ def _blocks(image: Any, scan: Any) -> Iterator[Fields]:
     with contextlib.closing(scan["points"].reader(buffers)) as reader:
         while size := reader.read():
             held += size
-            rows = np.flatnonzero(arrays[invalid][:size] == 0) if invalid in arrays else slice(size)
+            present = arrays[invalid][:size] == 0 if invalid in arrays else np.ones(size, bool)
+            rows = slice(size) if present.all() else np.flatnonzero(present)
             values = [arrays[axis][rows] for axis in axes]
             points = np.stack(values if invalid in _CARTESIAN else _cartesian(*values), axis=1)
-            yield dict(placed(points, rotation, translation)) | {
+            fields = dict(placed(points, rotation, translation)) | {
                 column: arrays[name][rows].astype(_depth(prototype[name]))
                 for name, column in _ATTRIBUTES.items()
                 if name in arrays
             }
+            yield fields, present
     check_whole(count, held)
 
 

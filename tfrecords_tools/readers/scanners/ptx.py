@@ -11,7 +11,7 @@ from tfrecords_tools.conventions import ATTRIBUTES, check_count, check_whole
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.files import open_text
 from tfrecords_tools.readers.dialect import COMMENTS, is_number
-from tfrecords_tools.readers.scanners.scans import joined, placed
+from tfrecords_tools.readers.scanners.scans import joined, placed, with_gaps
 
 _Line = tuple[int, str]
 """A line's number and its text."""
@@ -24,16 +24,25 @@ _BLOCK_LINES = 2**16
 
 def read(path: Path, columns: str | None) -> Fields:
     """Reads all scans as one cloud, without their missing returns."""
+    return joined(block for block, _ in _read_blocks(path))
+
+
+def read_rows(path: Path, columns: str | None) -> Fields:
+    """Reads all scans, with NaN for each missing return."""
+    return with_gaps(_read_blocks(path))
+
+
+def _read_blocks(path: Path) -> Iterator[tuple[Fields, np.ndarray]]:
     with open_text(path) as file:
         lines = (
             (number, text.replace(",", "."))
             for number, line in enumerate(file, 1)
             if (text := line.strip(" \t\n\x1a")) and not text.startswith(COMMENTS)
         )
-        return joined(_blocks(lines))
+        yield from _blocks(lines)
 
 
-def _blocks(lines: Iterator[_Line]) -> Iterator[Fields]:
+def _blocks(lines: Iterator[_Line]) -> Iterator[tuple[Fields, np.ndarray]]:
     total = 0
     while header := list(itertools.islice(lines, len(_HEADER_WIDTHS))):
         count, matrix = _header(header)
@@ -44,7 +53,8 @@ def _blocks(lines: Iterator[_Line]) -> Iterator[Fields]:
             held += len(block)
             if len(block) < _BLOCK_LINES:
                 check_whole(count, held)
-            yield _fields(_rows(block), matrix)
+            rows, present = _rows(block)
+            yield _fields(rows, matrix), present
         check_whole(count, held)
 
 
@@ -62,12 +72,16 @@ def _header(lines: Sequence[_Line]) -> tuple[int, np.ndarray]:
     return int(rows[0][0]) * int(rows[1][0]), matrix
 
 
-def _rows(lines: Sequence[_Line]) -> np.ndarray:
-    """The valid returns. A missing one is 0, 0, 0, and its line may be shorter than the others."""
+def _rows(lines: Sequence[_Line]) -> tuple[np.ndarray, np.ndarray]:
+    """The valid returns, and which lines hold them.
+
+    A missing one is 0, 0, 0, and its line may be shorter than the others.
+    """
     try:
         rows = np.loadtxt([text for _, text in lines], ndmin=2, comments=None)
         if rows.shape[1] >= 3:
-            return rows[rows[:, :3].any(axis=1)]
+            present = np.asarray(rows[:, :3].any(axis=1))
+            return rows[present], present
     except ValueError:
         pass
     kept = [(line[0], row) for line in lines if (row := _numbers(line))[:3] != [0, 0, 0]]
@@ -75,7 +89,8 @@ def _rows(lines: Sequence[_Line]) -> np.ndarray:
     for number, row in kept:
         if len(row) != width:
             raise InputError(f"line {number} has {len(row)} values where a point has {width}")
-    return np.reshape([row for _, row in kept], (-1, width))
+    present = np.isin([number for number, _ in lines], [number for number, _ in kept])
+    return np.reshape([row for _, row in kept], (-1, width)), present
 
 
 def _numbers(line: _Line) -> list[float]:

@@ -20,3 +20,16 @@ def joined(parts: Iterable[Fields]) -> dict[str, np.ndarray]:
         raise InputError("has no valid points")
     names = [name for name in filled[0] if all(name in part for part in filled)]
     return {name: np.concatenate([part.pop(name) for part in filled]) for name in names}
+
+
+def with_gaps(parts: Iterable[tuple[Fields, np.ndarray]]) -> dict[str, np.ndarray]:
+    """Joins parts, each of which holds the rows that its mask marks. The others are NaN or 0."""
+    blocks, masks = [], []
+    for block, mask in parts:
+        blocks.append(block)
+        masks.append(mask)
+    fields, present = joined(blocks), np.concatenate(masks)
+    for name, values in fields.items():
+        fields[name] = np.full(len(present), np.nan if name in ("x", "y", "z") else 0, values.dtype)
+        fields[name][present] = values
+    return fields
