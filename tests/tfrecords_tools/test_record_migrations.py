@@ -1,4 +1,4 @@
-"""Records and fingerprints of format 1. The fingerprints here are those that its code gave."""
+"""Records and fingerprints of formats 1 and 2. The fingerprints are those that their code gave."""
 
 import json
 
@@ -40,6 +40,23 @@ def test_a_source_matches_its_fingerprint_of_format_1(names, fingerprint, tmp_pa
     records = open_data(with_a_copy(tmp_path, names), "y")
     assert records.matches(fingerprint) and records.matches(records.fingerprint())
     assert not open_data(tmp_path, "x").matches(fingerprint)
+
+
+@pytest.mark.parametrize(
+    ("names", "fingerprint"), [(UNSPLIT, "be3820f1e3966ccd"), (SPLIT, "138b77899ac95ec5")]
+)
+def test_format_2_opens_as_objects_and_is_up_to_date(names, fingerprint, tmp_path):
+    source = with_a_copy(tmp_path / "source", names)
+    current = convert(source, tmp_path / "data", "y")
+    index = current.path / "index.json"
+    stored = json.loads(index.read_bytes())
+    assert (stored["format_version"], current.fingerprint()) == (3, fingerprint)
+    for key in ("task", "class_codes", "label_field"):
+        del stored[key]
+    stored["source_stamp"] = find_source(source, "y").stamp((2, "y", None, (), None))
+    stored["clouds"] = [line[:10] for line in stored["clouds"]]
+    index.write_text(json.dumps(stored | {"format_version": 2}))
+    assert convert(source, current.path, "y") == current and current.task == "classification"
 
 
 def test_format_1_opens_unchanged_and_finds_copies(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from tests.tfrecords_tools.formats import refusal, rows, sample_cloud, saved
-from tfrecords_tools import read_cloud, read_points
+from tfrecords_tools import read_cloud, read_points, read_scene
 from tfrecords_tools.readers import is_cloud_file
 
 CLOUD = sample_cloud()
@@ -19,6 +19,13 @@ def ptx_scan(points, axes, place, form="{} {} {} 0.25 1 2 3", missing="0 0 0 0.5
     header = f"2\n{len(points) // 2 + 1}\n" + rows([place, *axes])
     matrix = rows(axes, "{} {} {} 0") + rows([place], "{} {} {} 1")
     return header + matrix + missing + rows(points, form) + missing
+
+
+def assert_scene_keeps_missing_rows(path):
+    scene, cloud = read_scene(path), read_cloud(path)
+    valid = scene.take(scene.valid)
+    assert not scene.valid.all() and scene.full_scales == cloud.full_scales
+    np.testing.assert_equal((valid.points, valid.attributes), (cloud.points, cloud.attributes))
 
 
 def ptx(**options):
@@ -38,6 +45,7 @@ def ptx(**options):
 )
 def test_ptx_scans_are_registered_without_their_missing_returns(content, tmp_path):
     cloud = read_cloud(saved(tmp_path, "a.ptx", content))
+    assert_scene_keeps_missing_rows(tmp_path / "a.ptx")
     np.testing.assert_allclose(cloud.points, REGISTERED, rtol=0, atol=1e-6)
     assert (cloud.attributes["intensity"] == 0.25).all()
     assert (cloud.attributes["colour"] == [1, 2, 3]).all()
@@ -74,6 +82,7 @@ def test_e57_scans_are_posed_without_their_invalid_points(tmp_path):
     np.testing.assert_allclose(cloud.points, REGISTERED[~invalid], rtol=0, atol=1e-6)
     assert cloud.is_upright and cloud.full_scales == {"colour": 255}
     assert (cloud.attributes["colour"] == 9).all()
+    assert_scene_keeps_missing_rows(path)
     assert "is cut off" in refusal(saved(tmp_path, "b.e57", path.read_bytes()[:-1024]))
 
 

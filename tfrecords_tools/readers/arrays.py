@@ -93,12 +93,27 @@ def archive_fields(
         is_transposed = values.shape[-1:] == (count,) and len(values) != count
         table = values.reshape(-1, count) if is_transposed else values.reshape(count, -1).T
         fields |= dict(zip(ATTRIBUTES[name], table, strict=False))
-    # Any other array with a value for each point may hold labels, and is read only if it does.
-    for key, array in arrays.items():
-        if 0 < _size(array) <= count and array.dtype.itemsize <= 8:
-            fields.names.append(key)
-            fields.columns.append(array if array.dtype.kind in "biuf" else None)
     return fields
+
+
+def archive_rows(arrays: Mapping[str, Any], columns: str | None, file_bytes: int) -> Fields:
+    """`archive_fields` for a scene: a mesh's vertices, and other arrays as further columns."""
+    arrays = {key.casefold(): array for key, array in arrays.items() if key.casefold() != "faces"}
+    fields = archive_fields(arrays, columns, file_bytes)
+    assert isinstance(fields, TableFields)
+    table = list(zip(fields.names, fields.columns, strict=True))
+    read = {name for name, column in table if column is not None}
+    others = {key: a for key, a in arrays.items() if key not in read and _size(a) > 1}
+    count = len(fields["x"])
+    fitting = {k: a for k, a in others.items() if a.dtype.kind in "biuf" and _size(a) == count}
+    check_arrays(fitting.values(), file_bytes)
+    table = [(name, column) for name, column in table if name in read or name not in arrays]
+    for key, array in others.items():
+        # Of an array that cannot be a column, only the type and the shape are of use.
+        kind = float if array.dtype.kind in "biuf" else str
+        stand_in = np.broadcast_to(np.zeros((), kind), array.shape)
+        table.append((key, np.asarray(array) if key in fitting else stand_in))
+    return TableFields(fields, [column for _, column in table], [name for name, _ in table])
 
 
 def _column_fields(

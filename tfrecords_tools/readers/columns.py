@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -42,12 +41,12 @@ class TableFields(dict[str, np.ndarray]):
     """The fields of a table, which keep all its columns so that labels can be found there.
 
     Attributes:
-        columns: arrays, which an archive reads only when asked. `None` stands for text.
+        columns: the values of each. `None` stands for text.
         names: each column's name, which is empty if it has none.
     """
 
     def __init__(
-        self, fields: Fields, columns: Sequence[Any] = (), names: Sequence[str] = ()
+        self, fields: Fields, columns: Sequence[np.ndarray | None] = (), names: Sequence[str] = ()
     ) -> None:
         super().__init__(fields)
         self.columns = list(columns)

@@ -5,13 +5,19 @@ from pathlib import Path
 import h5py
 
 from tfrecords_tools.cloud import Fields
-from tfrecords_tools.readers.arrays import archive_fields, names_points
+from tfrecords_tools.readers.arrays import archive_fields, archive_rows, names_points
 
 
 def read(path: Path, columns: str | None) -> Fields:
     """Reads the points among the file's arrays."""
     with h5py.File(path) as file:
         return archive_fields(datasets(file), columns, path.stat().st_size)
+
+
+def read_rows(path: Path, columns: str | None) -> Fields:
+    """Also reads the arrays that may hold labels."""
+    with h5py.File(path) as file:
+        return archive_rows(datasets(file), columns, path.stat().st_size)
 
 
 def datasets(file: h5py.File) -> dict[str, h5py.Dataset]:

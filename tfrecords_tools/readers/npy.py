@@ -15,7 +15,7 @@ from numpy.lib import format as npy
 from tfrecords_tools.cloud import Fields
 from tfrecords_tools.conventions import check_whole
 from tfrecords_tools.errors import InputError
-from tfrecords_tools.readers.arrays import archive_fields, array_fields
+from tfrecords_tools.readers.arrays import archive_fields, archive_rows, array_fields
 from tfrecords_tools.readers.limits import check_arrays
 
 _MAX_HEADER_BYTES = 2**14
@@ -42,12 +42,21 @@ class _StoredArray:
 
 def read(path: Path, columns: str | None) -> Fields:
     """Reads an array of points, or an archive that holds one."""
+    return _read(path, columns, archive_fields)
+
+
+def read_rows(path: Path, columns: str | None) -> Fields:
+    """Also reads those arrays of an archive that may hold labels."""
+    return _read(path, columns, archive_rows)
+
+
+def _read(path: Path, columns: str | None, from_archive: Callable[..., Fields]) -> Fields:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*created on Python 2")
-        return _read(path, columns)
+        return _read_arrays(path, columns, from_archive)
 
 
-def _read(path: Path, columns: str | None) -> Fields:
+def _read_arrays(path: Path, columns: str | None, from_archive: Callable[..., Fields]) -> Fields:
     size = path.stat().st_size
     with path.open("rb") as file:
         magic = file.read(len(npy.MAGIC_PREFIX))
@@ -67,4 +76,4 @@ def _read(path: Path, columns: str | None) -> Fields:
             for member in archive.infolist()
             if member.filename.endswith(".npy")
         }
-        return archive_fields(arrays, columns, size)
+        return from_archive(arrays, columns, size)

@@ -134,13 +134,10 @@ def _codes(
             raise InputError(
                 f"its {name} is taken for a coordinate; correct --labels, or give --columns"
             )
-        is_text = table.columns[place] is None
         # A column of class names may stand beside that of their codes.
-        if not is_text or all(table.columns[other] is None for other in places):
-            values = None if is_text else np.asarray(table.columns[place])
-            found[name if name not in found else f"column {place + 1}"] = as_codes(
-                values, name, count
-            )
+        if table.columns[place] is not None or all(table.columns[i] is None for i in places):
+            key = f"column {place + 1}" if name in found else name
+            found[key] = as_codes(table.columns[place], name, count)
     for side in side_files(path) if labels is None else ():
         found[f"file {side.name}"] = read_side_file(side, count)
     first = next(iter(found.values()), None)
@@ -163,10 +160,9 @@ def _without(table: TableFields, places: list[int], columns: str | None) -> Fiel
 
 def _returns(table: TableFields) -> Fields:
     names = [plain(name).removeprefix("scalar") for name in table.names]
-    found = {
+    return {
         role: np.ravel(column)
         for role, aliases in _RETURN_NAMES.items()
         for name, column in zip(names, table.columns, strict=True)
-        if name in aliases and column is not None
+        if name in aliases and column is not None and column.size == len(table["x"])
     }
-    return {role: values for role, values in found.items() if len(values) == len(table["x"])}
