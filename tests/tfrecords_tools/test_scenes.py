@@ -129,9 +129,10 @@ def test_unclear_labels_are_refused(content, labels, cause, tmp_path):
         read_scene(saved(tmp_path, "a.txt", content), labels=labels)
 
 
-def test_rows_without_a_position_or_a_label_stay(tmp_path):
+@pytest.mark.parametrize("row", ["1,,3", "#N/A,2,3", "#DIV/0!,2,#VALUE!"])
+def test_rows_without_a_position_or_a_label_stay(row, tmp_path):
     head = "x,y,z,label,ReturnNumber,NumberOfReturns\n"
-    path = saved(tmp_path, "a.csv", table("{},{},{},{c},1,2", head) + "1,,3,2,1,1\n1,2,3,,1,1\n")
+    path = saved(tmp_path, "a.csv", table("{},{},{},{c},1,2", head) + f"{row},2,1,1\n1,2,3,,1,1\n")
     scene = read_scene(path, defaults=Conventions(up="y"))
     assert scene.valid[-3:].tolist() == [True, False, True]
     assert scene.codes[-2:].tolist() == [2, -1] and scene.points[-1].tolist() == [1, -3, 2]

@@ -14,6 +14,7 @@ from tfrecords_tools.readers import holds_meshes, is_cloud_file
 from tfrecords_tools.readers.scenes import scene_chunks
 from tfrecords_tools.records.index import Records
 from tfrecords_tools.records.staging import rounded
+from tfrecords_tools.sources import is_collection
 from tfrecords_tools.sources.base import split_name
 from tfrecords_tools.sources.folders import children
 from tfrecords_tools.sources.scenes import find_classes_file
@@ -35,7 +36,7 @@ def holds_scenes(path: Path, columns: str | None = None) -> bool:
         files = (file for folder in (path, *splits) for file in children(folder) if file.is_file())
         first = next(filter(is_cloud_file, files), None)
         return first is not None and holds_scenes(first, columns)
-    if holds_meshes(path):
+    if holds_meshes(path) or is_collection(path):
         return False
     with contextlib.suppress(InputError):
         for chunk in scene_chunks(path, columns=columns, attributes=()):

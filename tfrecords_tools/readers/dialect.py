@@ -10,7 +10,8 @@ from tfrecords_tools.errors import InputError
 from tfrecords_tools.readers.columns import UNITS, has_axes, roles
 
 COMMENTS = ("#", "//", "%")
-MISSING = frozenset(["", "na", "n/a", "null", "none"])
+_SPREADSHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
+MISSING = frozenset(["", "na", "null", "none", *(e[1:].casefold() for e in _SPREADSHEET_ERRORS)])
 
 _SEPARATORS = (";", "\t", "|", ",", None)
 _NUMBER = re.compile(r"[-+−]?((\d+\.?\d*|\d*[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
@@ -42,7 +43,7 @@ class Dialect:
 
 def split(line: str, separator: str | None) -> list[str]:
     """A line's cells, without a comment or empty cells at the end."""
-    if line.lstrip().startswith(COMMENTS):
+    if (start := line.lstrip()).startswith(COMMENTS) and not start.startswith(_SPREADSHEET_ERRORS):
         return []
     if "#" in line or "//" in line:
         line = re.sub(r"\s(#\s|//).*", "", line)
