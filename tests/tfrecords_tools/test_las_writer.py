@@ -12,7 +12,7 @@ from tests.tfrecords_tools.formats import wkt
 from tfrecords_tools import InputError
 from tfrecords_tools.writers import check_codes, stored_class_names, write_labelled
 from tfrecords_tools.writers.las import layers, points
-from tfrecords_tools.writers.las.layout import Layout, Record
+from tfrecords_tools.writers.las.layout import LASZIP, Layout, Record
 
 OURS = ("pc-lnl", "laszip encoded")
 
@@ -103,6 +103,12 @@ def test_undescribed_extra_bytes_stay_before_the_confidence(tmp_path):
     np.testing.assert_array_equal(new[:, 34:-4], old[:, 34:])
 
 
+def test_compressed_wave_packets_have_the_version_that_laszip_knows(tmp_path):
+    random_scan(4).write(source := tmp_path / "a.las")
+    label_and_compare(source, target := tmp_path / "b.laz", with_confidence=False)
+    assert struct.pack("<3H", 9, 29, 1) in next(Layout.read(target).contents(LASZIP))
+
+
 def test_waveforms_are_found_at_their_new_place(tmp_path):
     random_scan(4).write(source := tmp_path / "a.las")
     content = bytearray(source.read_bytes())
@@ -142,7 +148,7 @@ def test_the_index_of_a_replaced_file_goes_with_it(tmp_path):
 
 
 def write_copc(path):
-    """A root node, and a child on a page of its own."""
+    """A root node, and a child on a page in a record of its own."""
     scan = random_scan(6)
     scan.write(plain := path.with_name("plain.las"))
     layout, laszip = Layout.read(plain), lazrs.LazVlr.new_for_compression(6, 2, True)
@@ -154,9 +160,9 @@ def write_copc(path):
     compressor.done()
     page, start = file.seek(0, 2) + 60, file.seek(layout["points_start"]) + 8
     (_, first), (_, second), *_ = lazrs.read_chunk_table(file, laszip)
-    entries = [(0, start, first, 200), (1, page + 64, 32, -1), (1, start + first, second, 300)]
+    entries = [(0, start, first, 200), (1, page + 64 + 60, 32, -1), (1, start + first, second, 300)]
     hierarchy = b"".join(struct.pack("<i12xQii", *entry) for entry in entries)
-    layout.extended.insert(0, Record(b"copc", 1000, hierarchy))
+    layout.extended[:0] = [Record(b"copc", 1000, part) for part in (hierarchy[:64], hierarchy[64:])]
     layout.put((b"copc", 1), struct.pack("<5d2Q104x", 0, 0, 0, 1e9, 1, page, 64))
     layout.write_tail(file)
     path.write_bytes(file.getvalue())
