@@ -122,7 +122,7 @@ def test_a_mesh_keeps_its_faces(tmp_path, encoding):
     mesh = trimesh.creation.box()
     mesh.export(tmp_path / "a.ply", encoding=encoding)
     codes = np.arange(8)
-    target = label(tmp_path / "a.ply", codes, codes >= 0, class_names={1: "road surface"})
+    target = label(tmp_path / "a.ply", codes, codes >= 0, class_names={1: "the end_header word"})
     copy = trimesh.load(target, process=False)
     np.testing.assert_array_equal(copy.triangles, mesh.triangles)
     np.testing.assert_array_equal(

@@ -59,10 +59,9 @@ class Labels:
 
 def encode_names(class_names: Mapping[int, str], prefix: bytes = b"") -> list[bytes]:
     """A line of ASCII for each class, with its name as a JSON string."""
-    return [
-        prefix + f"pc-lnl class {int(code)} {json.dumps(name)}".encode()
-        for code, name in class_names.items()
-    ]
+    lines = (f"pc-lnl class {int(code)} {json.dumps(name)}" for code, name in class_names.items())
+    # Many PLY readers stop at that word, wherever it stands.
+    return [prefix + line.replace("end_header", r"end\u005fheader").encode() for line in lines]
 
 
 def decode_names(content: bytes) -> dict[int, str]:
