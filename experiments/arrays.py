@@ -17,17 +17,16 @@ _GRID = 2048
 def write_arrays(data: str, out: Path, **options: Any) -> None:
     """Splits and prepares data exactly as `pc_lnl.train` would with these settings."""
     from pc_lnl.config import Config
-    from pc_lnl.tasks.classification import Classification
+    from pc_lnl.training.batches import as_arrays
     from pc_lnl.training.defaults import resolve
+    from pc_lnl.training.objects import prepared
     from pc_lnl.training.partition import Partition
-    from pc_lnl.training.pipeline import prepared_arrays
     from pc_lnl.training.run_folder import fingerprints
     from tfrecords_tools import open_data
 
     records, config = open_data(data), Config.from_options(options)
     partition = Partition.of(records, config.recipe)
     config = resolve(config, records, partition)
-    task = Classification(config, len(records.class_names))
     about = {
         "class_names": records.class_names,
         "data": fingerprints(records),
@@ -41,7 +40,7 @@ def write_arrays(data: str, out: Path, **options: Any) -> None:
     arrays: dict[str, Any] = {"about": np.frombuffer(json.dumps(about).encode(), np.uint8)}
     for split, rows in vars(partition).items():
         if len(rows):
-            clouds, arrays[f"{split}_labels"] = prepared_arrays(records, rows, task)
+            clouds, arrays[f"{split}_labels"] = as_arrays(prepared(records, rows, config))
             arrays[split] = _pack(clouds)
     out.parent.mkdir(parents=True, exist_ok=True)
     np.savez_compressed(out, **arrays)

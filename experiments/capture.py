@@ -15,7 +15,7 @@ import tensorflow as tf
 import trimesh
 from scipy.spatial.transform import Rotation
 
-import pc_lnl
+from pc_lnl.inference.loading import load_classifier
 from pc_lnl.inference.predictor import CloudLike
 from pc_lnl.ops import farthest_points
 
@@ -50,7 +50,7 @@ def main() -> None:
     parser.add_argument("meshes", metavar="MESHES", type=Path)
     parser.add_argument("--model", default="modelnet40")
     args = parser.parse_args()
-    model = pc_lnl.load(args.model)
+    model = load_classifier(args.model)
     right: dict[str, list[bool]] = {}
     for seed, file in enumerate(sorted(args.meshes.glob("*/*.off"))):
         clouds = dict(captures(file, seed))

@@ -14,7 +14,7 @@ import tomllib
 from pathlib import Path
 
 import pc_lnl
-from pc_lnl.models.shipped import SHIPPED_FOLDER
+from pc_lnl.models.shipped import DEFAULT_CLASSIFIER, SHIPPED
 from pc_lnl.storage.paths import HISTORY_FILE, MODEL_FILE
 
 
@@ -36,7 +36,7 @@ def main() -> None:
         pc_lnl.train(args.data, run, hold_out=held, init=init, **options)
         init = str(run)
     for name in (MODEL_FILE, HISTORY_FILE):
-        shutil.copyfile(run / name, SHIPPED_FOLDER / name)
+        shutil.copyfile(run / name, SHIPPED[DEFAULT_CLASSIFIER] / name)
 
 
 if __name__ == "__main__":

@@ -79,7 +79,12 @@ def train(arrays: Path, out: Path, minutes: float, **options: Any) -> bool:
         overridden_formats=about["overridden_formats"],
     )
     task = Classification(config, len(card.class_names))
-    feed = Feed(batches, labels, splits.get("validation"))
+    feed = Feed(
+        batches,
+        len(labels),
+        np.bincount(labels, minlength=task.num_classes),
+        splits.get("validation"),
+    )
     return run.model.exists() or bool(fit(run, task, card, feed, [limit], Devices()))
 
 
@@ -91,7 +96,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--minutes", type=float, default=math.inf)
     add_settings(parser, *NETWORKS.values())
-    add_settings(parser, Recipe, only=fields_of(Recipe).keys() - {"validation_share"})
+    add_settings(parser, Recipe, only=fields_of(Recipe).keys() - {"validation_share", "teacher"})
     args = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pc_lnl").setLevel(logging.INFO)

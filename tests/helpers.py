@@ -10,6 +10,7 @@ import numpy as np
 ROOT = Path(__file__).parents[1]
 EPOCHS = 40
 TINY = {"num_points": 256, "centres": 32, "k": 12, "num_blocks": 1, "width": 0.5, "batch_size": 16}
+TINY_SCENES = {"task": "segmentation", "num_points": 1024, "k": 6, "num_blocks": 1, "width": 0.25}
 SMALLEST = {"model": "dgcnn", "num_points": 32, "k": 3, "num_blocks": 1, "width": 0.1}
 
 

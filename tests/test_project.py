@@ -17,8 +17,8 @@ from tests.helpers import ROOT
 
 # A package may import only itself and those before it.
 LAYERS = {
-    "tfrecords_tools": """errors conventions files progress cloud readers sources records datasets
-        conversion inspection""".split(),
+    "tfrecords_tools": """errors conventions files progress cloud classes scene readers writers
+        cutting sources records datasets conversion inspection""".split(),
     "pc_lnl": """types config distribute ops layers models preparation tasks storage inference
         serving exporters evaluation training tuning report cli __main__""".split(),
 }

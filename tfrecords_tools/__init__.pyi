@@ -2,9 +2,12 @@ from .classes import Classes as Classes
 from .cloud import Cloud as Cloud
 from .conversion import convert as convert
 from .conversion import open_data as open_data
+from .cutting import cut as cut
 from .errors import InputError as InputError
 from .readers import read_cloud as read_cloud
 from .readers import read_points as read_points
 from .readers.scenes import read_scene as read_scene
 from .records.index import Records as Records
 from .scene import Scene as Scene
+from .writers import labelled_name as labelled_name
+from .writers import write_labelled as write_labelled

@@ -24,6 +24,9 @@ ATTRIBUTES = {
 SCENE_ATTRIBUTES = {**ATTRIBUTES, "returns": ("return_number", "number_of_returns")}
 """The same for a point of a scene, which may also say which return of its pulse it is."""
 
+UNITS = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}
+"""The units that a user can name, in metres."""
+
 ROTATIONS_TO_Z = {
     "z": ((1, 0, 0), (0, 1, 0), (0, 0, 1)),
     "-z": ((1, 0, 0), (0, -1, 0), (0, 0, -1)),
@@ -94,6 +97,13 @@ def parse_up(text: str) -> str:
     if axis not in ROTATIONS_TO_Z:
         raise InputError(f"up must be one of {', '.join(ROTATIONS_TO_Z)}, not {text!r}")
     return axis
+
+
+def parse_unit(text: str) -> float:
+    """Returns the metres in a unit such as `ft`."""
+    if (name := text.strip().lower()) not in UNITS:
+        raise InputError(f"unit must be one of {', '.join(UNITS)}, not {text!r}")
+    return UNITS[name]
 
 
 def check_count(count: int, what: str = "points") -> None:

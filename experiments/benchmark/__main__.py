@@ -15,7 +15,7 @@ from experiments.benchmark import grid
 from experiments.benchmark.measuring import in_subprocess
 
 ANY_BACKEND = ("networks", "layers")
-TENSORFLOW_ONLY = ("interfaces", "data")
+TENSORFLOW_ONLY = ("interfaces", "data", "scenes")
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""Each layer's forward pass under XLA, on every point of a headline batch."""
+"""Each layer's forward pass, under XLA where it compiles, on every point of a headline batch."""
 
 from typing import Any
 
@@ -16,6 +16,8 @@ def run(batch: int = BATCH, num_points: int = POINTS) -> dict[str, Any]:
     points = labelled_clouds(batch, num_points)[0]
     features = np.random.default_rng(0).standard_normal((batch, num_points, CHANNELS), np.float32)
     local, non_local, eigenvalues, eigenvectors = map(np.asarray, layers.EigenGraph(K)(points))
+    level = keras.tree.map_structure(np.asarray, layers.CellPyramid(1)(8 * points)[1][0])
+    cells = features[:1, :1].repeat(level["centres"].shape[1], axis=1)
     cases = [
         (layers.KNN(K), points),
         (layers.ApproximateKNN(K), points),
@@ -37,6 +39,9 @@ def run(batch: int = BATCH, num_points: int = POINTS) -> dict[str, Any]:
         (layers.PooledInteractionBlock([CHANNELS] * 2), features, points, [local, non_local]),
         (layers.AdaptiveFusion(CHANNELS), [features, features]),
         (layers.MaxMLP(CHANNELS), np.stack([features] * K, axis=2)),
+        (layers.CellPyramid(), 8 * points),
+        (layers.CellPooling(), features, level["parents"], level["centres"]),
+        (layers.CellUpsampling(), cells, level["parents"]),
         (layers.Dropout(0.5), features),
         (layers.DropPath(0.5), features),
         *(
@@ -62,5 +67,5 @@ class _Alone(keras.Model):
 def _milliseconds(layer: keras.layers.Layer, arguments: list[Any]) -> float:
     layer(*arguments)
     model = _Alone(layer)
-    model.compile(jit_compile=True)
+    model.compile(jit_compile=layer.supports_jit)
     return 1000 * timed(lambda: model.predict_on_batch(arguments), 0.3)["seconds"]

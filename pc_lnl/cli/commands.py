@@ -3,13 +3,16 @@
 import logging
 import shlex
 from argparse import Namespace
+from collections import Counter
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import pc_lnl
 import tfrecords_tools
 from pc_lnl.cli import output
-from pc_lnl.config import GROUPS, Config, Preparation, fields_of
+from pc_lnl.config import GROUPS, Config, Labelling, Preparation, fields_of
+from pc_lnl.models.shipped import SHIPPED
 from pc_lnl.storage.paths import MODEL_FILE, RUN_FILE, SEARCH_FILE
 from pc_lnl.tuning.space import Search, parse_search
 from tfrecords_tools.errors import InputError
@@ -33,15 +36,14 @@ def inspect(args: Namespace) -> None:
     """Describe and draw a file or a data set."""
     from tfrecords_tools.conversion import cache_folder
     from tfrecords_tools.inspection import facts
-    from tfrecords_tools.inspection.pictures import draw_samples
 
-    found = facts.inspect(args.target, args.up, args.columns)
+    found = facts.inspect(args.target, args.up, args.columns, **_labelling(args))
     picture = (
         args.picture or cache_folder() / "pictures" / f"{Path(args.target).resolve().name}.png"
     )
     if picture.suffix.lower() != ".png":
         raise InputError(f"--picture needs a name that ends in .png, not {picture}")
-    draw_samples(found.samples, found.facts["up"], picture)
+    found.draw(picture)
     (output.print_json if args.json else output.print_facts)(
         {**found.facts, "picture": str(picture)}
     )
@@ -49,15 +51,18 @@ def inspect(args: Namespace) -> None:
 
 def convert(args: Namespace) -> None:
     """Turn labelled clouds into a TFDS data set of TFRecords."""
-    records = tfrecords_tools.convert(args.source, args.out, args.up, args.columns, args.skip_bad)
+    records = tfrecords_tools.convert(
+        args.source, args.out, args.up, args.columns, args.skip_bad, **_labelling(args)
+    )
     splits = ", ".join(f"{len(records.rows(split))} {split}" for split in records.splits)
-    print(output.printable(f"{args.out}: {len(records.class_names)} classes; {splits}"))
+    areas = " areas" if records.class_codes else ""
+    print(output.printable(f"{args.out}: {len(records.class_names)} classes; {splits}{areas}"))
 
 
 def train(args: Namespace) -> None:
-    """Train a classifier, or resume the same run."""
+    """Train a model, or resume the same run."""
     options = _options(args)
-    _refuse_mistakes(options, args.out / RUN_FILE)
+    _refuse_mistakes(args.data, options, args.out / RUN_FILE)
     options |= {"skip_bad": args.skip_bad, "replicas": args.replicas}
     if "folds" in args:
         from pc_lnl.training.cross_validation import summarise
@@ -73,7 +78,7 @@ def train(args: Namespace) -> None:
 def tune(args: Namespace) -> None:
     """Search for the best settings with Keras Tuner, or resume the same search."""
     options = _options(args)
-    _refuse_mistakes(parse_search(options)[2], args.out / SEARCH_FILE)
+    _refuse_mistakes(args.data, parse_search(options)[2], args.out / SEARCH_FILE)
     results = pc_lnl.tune(args.data, args.out, args.skip_bad, args.replicas, **options)
     (output.print_json if args.json else output.print_trials)(results.summary())
     best = str(args.out / "best.toml")
@@ -85,14 +90,23 @@ def tune(args: Namespace) -> None:
 def evaluate(args: Namespace) -> None:
     """Score a model on labelled clouds."""
     reading = args.split, args.up, args.columns, args.skip_bad
-    scores = pc_lnl.evaluate(args.model, args.data, *reading, args.corruptions, args.votes)
+    scores = pc_lnl.evaluate(
+        args.model, args.data, *reading, args.corruptions, args.votes, **_labelling(args)
+    )
     (output.print_json if args.json else output.print_scores)(scores.summary())
 
 
 def report(args: Namespace) -> None:
     """Write one HTML page on how a model does and where it fails."""
     page = pc_lnl.write_report(
-        args.model, args.data, args.out, args.split, args.up, args.columns, args.skip_bad
+        args.model,
+        args.data,
+        args.out,
+        args.split,
+        args.up,
+        args.columns,
+        args.skip_bad,
+        **_labelling(args),
     )
     print(output.printable(f"wrote {page}"))
 
@@ -107,14 +121,48 @@ def predict(args: Namespace) -> int:
     files, problems = find_files(args.files)
     if files:
         model = _predictor(args)
+        is_shipped = not args.server and Path(args.model).name.lower() in SHIPPED
         answers, unread = predict_files(
-            model, files, args.top, args.min_probability, args.up, args.columns
+            model, files, args.top, args.min_probability, args.up, args.columns, is_shipped
         )
         output.print_answers(answers, args.format)
         problems += unread
-    for problem in problems:
-        log.error("error: %s", problem)
-    return 1 if problems else 0
+    return _reported(problems)
+
+
+def segment(args: Namespace) -> int:
+    """Label each point of scans, and write them again with their labels."""
+    from pc_lnl.inference.loading import load_for_scenes
+    from pc_lnl.inference.scene_files import plan_files, segment_file
+
+    Preparation(up=args.up or Preparation.up)  # refuses a bad axis once, not for each file
+    targets, problems = plan_files(args.files, args.out)
+    model = load_for_scenes(args.model) if targets else None
+
+    def label(file: Path) -> None:
+        assert model
+        reading = args.up, args.columns, args.unit
+        if segment_file(model, file, targets[file], args.confidence, *reading):
+            print(output.printable(f"wrote {targets[file]}"), flush=True)
+
+    return _each(label, targets, problems)
+
+
+def cut(args: Namespace) -> int:
+    """Cut labelled scans into a file for each object."""
+    from pc_lnl.inference.files import find_files
+
+    files, problems = find_files(args.files)
+    chosen = {name: getattr(args, name) for name in ("gap", "min_points") if name in args}
+    options = {"only": args.only, "up": args.up, "columns": args.columns, **chosen}
+
+    def cut_one(file: Path) -> None:
+        pieces = tfrecords_tools.cut(file, args.out, **options, **_labelling(args))
+        counts = Counter(piece.class_name for piece in pieces)
+        found = ", ".join(f"{count} {name}" for name, count in counts.items()) or "no objects"
+        print(output.printable(f"{file}: {found}"), flush=True)
+
+    return _each(cut_one, map(Path, files), problems)
 
 
 def export(args: Namespace) -> None:
@@ -131,20 +179,41 @@ def given_settings(args: Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in fields_of(*GROUPS, Search) if name in args}
 
 
-def _refuse_mistakes(options: dict[str, Any], description: Path) -> None:
-    """Before TensorFlow starts, unless the settings depend on the model of `init`."""
+def _each(work: Callable[[Path], None], files: Iterable[Path], problems: list[str]) -> int:
+    """Works on file after file, so that a bad one costs only its own result."""
+    status = _reported(problems)
+    for file in files:
+        try:
+            work(file)
+        except InputError as error:
+            status = _reported([str(error)])
+    return status
+
+
+def _reported(problems: list[str]) -> int:
+    for problem in problems:
+        log.error("error: %s", problem)
+    return 1 if problems else 0
+
+
+def _labelling(args: Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in fields_of(Labelling) if name in args}
+
+
+def _refuse_mistakes(data: str, options: dict[str, Any], description: Path) -> None:
+    """Before TensorFlow starts, unless the settings depend on `init` or on converted data."""
     from pc_lnl.training.run_folder import stored_defaults
 
-    if not options.get("init"):
+    if not options.get("init") and not Path(data, "index.json").exists():
         Config.from_options(options, stored_defaults(description))
 
 
 def _predictor(args: Namespace) -> Any:
     if args.server:
         return pc_lnl.Client(args.server, args.timeout)
-    from pc_lnl.inference.loading import load_any
+    from pc_lnl.inference.loading import load_for_objects
 
-    return load_any(args.model)
+    return load_for_objects(args.model)
 
 
 def _options(args: Namespace) -> dict[str, Any]:

@@ -10,8 +10,8 @@ import trimesh
 from pc_lnl.evaluation.metrics import Scores
 from pc_lnl.evaluation.scoring import evaluate
 from pc_lnl.inference.files import Answer, predict_files
-from pc_lnl.inference.loading import load
-from pc_lnl.models.shipped import SHIPPED, SHIPPED_FOLDER
+from pc_lnl.inference.loading import load_classifier
+from pc_lnl.models.shipped import DEFAULT_CLASSIFIER, SHIPPED
 from pc_lnl.training.entry import train
 from tfrecords_tools.conversion import convert
 from tfrecords_tools.datasets.solids import SOLIDS, sample_solid
@@ -41,16 +41,20 @@ def classify_furniture(out: Path) -> list[Answer]:
     for file in files:
         boxes = [trimesh.creation.box(bounds=np.reshape(b, (2, 3))) for b in _FURNITURE[file.stem]]
         trimesh.util.concatenate(boxes).export(file)
-    log.info("classifying three meshes with the shipped model, %s", SHIPPED)
+    log.info("classifying three meshes with the shipped model, %s", DEFAULT_CLASSIFIER)
     return predict_files(
-        load(SHIPPED_FOLDER), [str(file) for file in files], top=2, min_probability=0
+        load_classifier(SHIPPED[DEFAULT_CLASSIFIER]),
+        [str(file) for file in files],
+        top=2,
+        min_probability=0,
     )[0]
 
 
 def train_on_shapes(out: Path) -> tuple[Scores, list[Answer]]:
     """Converts, trains and evaluates in `out`, then classifies a new file of each kind."""
     records = convert("shapes", out / "data")
-    classifier = train(records, out / "run", epochs=12, batch_size=16, width=0.5, num_blocks=2)
+    train(records, out / "run", epochs=12, batch_size=16, width=0.5, num_blocks=2)
+    classifier = load_classifier(out / "run")
     scores = evaluate(classifier, records)
     files = [out / "samples" / f"{name}.npy" for name in SOLIDS]
     files[0].parent.mkdir(exist_ok=True)

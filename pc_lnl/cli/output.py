@@ -36,6 +36,8 @@ def print_table(rows: Sequence[Sequence[object]]) -> None:
 
 def print_scores(summary: Mapping[str, Any]) -> None:
     """Prints `Scores.summary()`."""
+    if "miou" in summary:
+        return _print_scene_scores(summary)
     rows = [
         (name, figures["count"], f"{figures['accuracy']:.1%}", f"{figures['f1']:.3f}")
         for name, figures in summary["per_class"].items()
@@ -51,6 +53,20 @@ def print_scores(summary: Mapping[str, Any]) -> None:
         print(f"with voting: {_measures(summary['voted'])}")
     if "corruptions" in summary:
         _print_robustness(summary)
+
+
+def _print_scene_scores(summary: Mapping[str, Any]) -> None:
+    rows = [
+        (name, f"{own['count']:,}", f"{own['iou']:.1%}", f"{own['accuracy']:.1%}")
+        for name, own in summary["per_class"].items()
+    ]
+    print_table([("class", "points", "IoU", "found"), *rows])
+    print(f"\nmIoU {summary['miou']:.2%}, OA {summary['oa']:.2%} on {summary['count']:,} points")
+    print(f"expected calibration error {summary['ece']:.3f}")
+    if summary["seen"]:
+        print(f"{summary['seen']:,} of these points were used in training")
+    if unseen := summary.get("unseen"):
+        print(f"without those: mIoU {unseen['miou']:.2%}, OA {unseen['oa']:.2%}")
 
 
 def _print_robustness(summary: Mapping[str, Any]) -> None:
@@ -77,12 +93,13 @@ def print_folds(summary: Mapping[str, Any]) -> None:
 def print_trials(summary: Mapping[str, Any]) -> None:
     """Prints the summary of a search."""
     trials = summary["trials"]
+    key, title = ("val_miou", "mIoU") if "val_miou" in trials[0] else ("val_oa", "OA")
     rows = [
-        (*t["values"].values(), t["epochs"], f"{t['val_oa']:.1%}", f"{t['latency_ms']:.2f}")
+        (*t["values"].values(), t["epochs"], f"{t[key]:.1%}", f"{t['latency_ms']:.2f}")
         for t in trials
         if not t["error"]
     ]
-    print_table([(*summary["best"], "epochs", "validation OA", "ms per cloud"), *rows])
+    print_table([(*summary["best"], "epochs", f"validation {title}", "ms per cloud"), *rows])
     for trial in trials:
         if trial["error"]:
             print(printable(f"failed: {_inline(trial['values'])}: {trial['error']}"))
@@ -93,7 +110,10 @@ def print_facts(facts: Mapping[str, Any]) -> None:
     plain = {k: v for k, v in facts.items() if k not in ("classes", "problems")}
     print_table([(key.replace("_", " "), _inline(value)) for key, value in plain.items()])
     if "classes" in facts:
-        rows = [(name, *counts.values()) for name, counts in facts["classes"].items()]
+        rows = [
+            (name, *(f"{x:.1%}" if isinstance(x, float) else x for x in amounts.values()))
+            for name, amounts in facts["classes"].items()
+        ]
         print()
         print_table([("class", *facts["splits"]), *rows])
     print()

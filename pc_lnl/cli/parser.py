@@ -7,14 +7,15 @@ from typing import Any, NoReturn
 
 import pc_lnl
 from pc_lnl.cli import commands
-from pc_lnl.config import NETWORKS, Config, Preparation, Recipe, fields
-from pc_lnl.models.shipped import SHIPPED, SHIPPED_FOLDER
+from pc_lnl.config import NETWORKS, PREPARATIONS, RECIPES, Config, Labelling, Preparation, fields
+from pc_lnl.models.shipped import DEFAULT_CLASSIFIER, DEFAULT_SEGMENTER, SHIPPED
 from pc_lnl.serving import TIMEOUT
 from pc_lnl.tuning.space import DEFAULT_CHOICES, TUNABLE, Search
+from tfrecords_tools.conventions import UNITS
 from tfrecords_tools.errors import InputError
 
 _DATA = "a converted folder, class folders, a CSV manifest, HDF5 files or a built-in set's name"
-_MODEL = f"a run folder, a saved classifier or {SHIPPED}"
+_MODEL = f"a run folder, a saved model or a shipped one ({', '.join(SHIPPED)})"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -77,7 +78,10 @@ def _list_of(kind: type) -> Callable[[str], list[Any]]:
 
 
 def _build() -> argparse.ArgumentParser:
-    parser = _Parser(prog="pc-lnl", description="Train, run and export 3D point-cloud classifiers.")
+    parser = _Parser(
+        prog="pc-lnl",
+        description="Train, run and export classifiers of 3D objects and of the points of scans.",
+    )
     parser.add_argument("--version", action="version", version=pc_lnl.__version__)
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -134,10 +138,16 @@ def _build() -> argparse.ArgumentParser:
 
     _add_predict_arguments(command(commands.predict, reads_files=True))
 
+    _add_scene_arguments(command(commands.segment, True), command(commands.cut, True))
+
     export = command(commands.export)
     export.add_argument("model", metavar="MODEL", help=_MODEL)
     export.add_argument("--out", type=Path, required=True, metavar="DIR", help="holds the versions")
 
+    for sub in (inspect, convert, evaluate, report):
+        names = ("classes", "labels") + (("task",) if sub in (inspect, convert) else ())
+        add_settings(sub, Labelling, only=names)
+        sub.set_defaults(**dict.fromkeys(names))
     for sub in (convert, train, tune, evaluate, report):
         sub.add_argument("--skip-bad", action="store_true", help="leave out unreadable files")
     for sub in (inspect, tune, evaluate):
@@ -154,16 +164,19 @@ def _add_training_arguments(
     sub.add_argument(
         "--replicas", type=int, metavar="N", help="GPUs to use [all]; without any, logical CPUs"
     )
+    add_settings(sub.add_argument_group("labels"), Labelling)
     add_settings(sub.add_argument_group("network"), *NETWORKS.values(), tuned=tuned)
-    add_settings(sub.add_argument_group("preparation"), Preparation)
-    add_settings(sub.add_argument_group("recipe"), Recipe, tuned=tuned)
+    add_settings(sub.add_argument_group("preparation"), *PREPARATIONS.values())
+    add_settings(sub.add_argument_group("recipe"), *RECIPES.values(), tuned=tuned)
 
 
 def _add_predict_arguments(predict: argparse.ArgumentParser) -> None:
     predict.add_argument("files", nargs="+", metavar="FILE", help="files, folders or globs")
     where = predict.add_mutually_exclusive_group()
     where.add_argument(
-        "--model", default=SHIPPED_FOLDER, help=f"{_MODEL} (the default), or an export"
+        "--model",
+        default=SHIPPED[DEFAULT_CLASSIFIER],
+        help=f"{_MODEL}, or an export [{DEFAULT_CLASSIFIER}]",
     )
     where.add_argument("--server", metavar="URL", help="http://HOST:8501/v1/models/NAME")
     predict.add_argument(
@@ -178,3 +191,33 @@ def _add_predict_arguments(predict: argparse.ArgumentParser) -> None:
     predict.add_argument(
         "--min-probability", type=float, default=0, metavar="P", help='below it, answer "unknown"'
     )
+
+
+def _add_scene_arguments(segment: argparse.ArgumentParser, cut: argparse.ArgumentParser) -> None:
+    for sub in (segment, cut):
+        sub.add_argument("files", nargs="+", metavar="FILE", help="files, folders or globs")
+        sub.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the results")
+    segment.add_argument(
+        "--model",
+        default=SHIPPED[DEFAULT_SEGMENTER],
+        help=f"{_MODEL}, or an export [{DEFAULT_SEGMENTER}]",
+    )
+    segment.add_argument(
+        "--confidence", action="store_true", help="add a field with each label's probability"
+    )
+    segment.add_argument(
+        "--unit", type=str.lower, choices=UNITS, default="m", help="of files that state none [m]"
+    )
+    cut.add_argument(
+        "--only", metavar="CLASS,...", help="names or codes [all but ground and other surfaces]"
+    )
+    optional: dict[str, Any] = {"default": argparse.SUPPRESS, "metavar": "N"}
+    cut.add_argument(
+        "--gap",
+        type=float,
+        help="points nearer than this are joined [by their spacing]",
+        **optional,
+    )
+    cut.add_argument("--min-points", type=int, help="leave out smaller objects [30]", **optional)
+    add_settings(cut, Labelling, only=("classes", "labels"))
+    cut.set_defaults(classes=None, labels=None)

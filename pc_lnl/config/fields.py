@@ -76,6 +76,13 @@ def fields_of(*groups: type[Settings]) -> dict[str, dataclasses.Field[Any]]:
     return fields
 
 
+def refuse_foreign(options: Mapping[str, Any], own: Settings, owner: str, *groups: Any) -> None:
+    """Refuses an option that changes a setting which `groups` have, but `own` has not."""
+    for name, field in fields_of(*groups).items():
+        if name not in vars(own) and options.get(name, field.default) != field.default:
+            raise InputError(f"{owner} has no setting {name}")
+
+
 def check_names(options: Mapping[str, Any], *groups: type[Settings]) -> None:
     """Refuses an option that none of the groups has."""
     known = fields_of(*groups)

@@ -24,15 +24,19 @@ class NetworkKeywords(_Switches, total=False):
     width: float
 
 
-class PreparationKeywords(TypedDict, total=False):
+class DataKeywords(TypedDict, total=False):
     up: str
     columns: str | None
     num_points: int
     attributes: Sequence[str]
     real_size: bool
+    cell_size: float | None
+    task: str | None
+    classes: PathLike | None
+    labels: str | None
 
 
-class _RunKeywords(PreparationKeywords, total=False):
+class _RunKeywords(DataKeywords, total=False):
     epochs: int | None
     batch_size: int
     optimizer: str
@@ -45,11 +49,16 @@ class _RunKeywords(PreparationKeywords, total=False):
     jitter: float
     shear: float
     scan_flaws: float
+    sparse_scans: float
+    mix: float
+    relief: float
+    thinning: float
     mirror: bool
     turn: float
     balance: bool
     validation_share: float
     init: PathLike | None
+    teacher: PathLike | None
     mixed_precision: bool | None
     seed: int
 

@@ -2,9 +2,9 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, ClassVar
 
-from pc_lnl.config.fields import Settings, fields_of, redefault, setting
+from pc_lnl.config.fields import Settings, redefault, refuse_foreign, setting
 from tfrecords_tools.errors import InputError
 
 
@@ -12,7 +12,13 @@ from tfrecords_tools.errors import InputError
 class Network(Settings):
     """The settings that every network has, and all those of `dgcnn`."""
 
-    model: str = setting("fast", "the network", choices=("fast", "accurate", "paper", "dgcnn"))
+    task: ClassVar[str] = "classification"
+
+    model: str = setting(
+        "fast",
+        "the network, which for segmentation is pyramid",
+        choices=("fast", "accurate", "paper", "dgcnn", "pyramid"),
+    )
     k: int = setting(20, "neighbours of each point", within=(1, 128))
     num_blocks: int = setting(4, "interaction blocks, or dgcnn's edge convolutions", within=(1, 32))
     width: float = setting(1.0, "multiplies every layer's channels", within=(0.01, 16))
@@ -66,18 +72,25 @@ class Accurate(Fast):
     )
 
 
+@dataclasses.dataclass(frozen=True)
+class Pyramid(Network):
+    task = "segmentation"
+
+    k: int = redefault(Network, "k", 10)
+    num_blocks: int = redefault(Network, "num_blocks", 2)
+
+
 NETWORKS: dict[str, type[Network]] = {
     "fast": Fast,
     "accurate": Accurate,
     "paper": Paper,
     "dgcnn": Network,
+    "pyramid": Pyramid,
 }
 
 
 def network_settings(options: Mapping[str, Any]) -> Network:
     """The settings of the network that `options` names. Another network's may not be changed."""
     network = NETWORKS[Network.among(options).model].among(options)
-    for name, field in fields_of(*NETWORKS.values()).items():
-        if name not in vars(network) and options.get(name, field.default) != field.default:
-            raise InputError(f"{network.model} has no setting {name}")
+    refuse_foreign(options, network, network.model, *NETWORKS.values())
     return network

@@ -1,9 +1,11 @@
 """The settings of reading and preparing a cloud."""
 
 import dataclasses
+from typing import ClassVar
 
-from pc_lnl.config.fields import Settings, setting
-from tfrecords_tools.conventions import ATTRIBUTES, parse_up
+from pc_lnl.config.fields import Settings, redefault, setting
+from tfrecords_tools.conventions import ATTRIBUTES, SCENE_ATTRIBUTES, parse_up
+from tfrecords_tools.errors import InputError
 
 
 @dataclasses.dataclass(frozen=True)
@@ -13,6 +15,8 @@ class Preparation(Settings):
     >>> pc_lnl.Preparation(up="y", num_points=512, attributes=("normals",))
     """
 
+    task: ClassVar[str] = "classification"
+
     up: str = setting("z", "the files' up axis, whatever their format says: x, y, z, -x, -y or -z")
     columns: str | None = setting(
         None,
@@ -21,7 +25,10 @@ class Preparation(Settings):
     )
     num_points: int = setting(1024, "points that the network sees", within=(16, 65536))
     attributes: tuple[str, ...] = setting(
-        (), "what the network sees of a point besides its position", choices=ATTRIBUTES
+        (),
+        "what the network sees of a point besides its position (in scenes also returns, which "
+        "are the default where the data has them)",
+        choices=ATTRIBUTES,
     )
     real_size: bool = setting(False, "let the network see the size, if all files share a unit")
 
@@ -31,8 +38,8 @@ class Preparation(Settings):
 
     @property
     def raw_channels(self) -> int:
-        """A raw cloud's columns: x, y, z, then any normals, colour and intensity."""
-        return 3 + sum(len(ATTRIBUTES[name]) for name in self.attributes)
+        """A raw cloud's columns: x, y, z, then any normals, colour, intensity and returns."""
+        return 3 + sum(len(SCENE_ATTRIBUTES[name]) for name in self.attributes)
 
     @property
     def normals(self) -> bool:
@@ -43,3 +50,27 @@ class Preparation(Settings):
     def channels(self) -> int:
         """A prepared cloud's columns: the raw ones, then any logarithm of the size."""
         return self.raw_channels + self.real_size
+
+
+@dataclasses.dataclass(frozen=True)
+class ScenePreparation(Preparation):
+    """How a scene becomes the network's input. `num_points` is the size of a training window.
+
+    >>> pc_lnl.ScenePreparation(cell_size=0.5, attributes=("returns",))
+    """
+
+    task = "segmentation"
+
+    num_points: int = redefault(Preparation, "num_points", 16384)
+    attributes: tuple[str, ...] = setting((), "", choices=SCENE_ATTRIBUTES)
+    cell_size: float | None = setting(
+        None,
+        "the side of a scene's smallest cells, in metres or the files' own unit; by default "
+        "chosen from the spacing of the points and of the labels",
+        within=(1e-9, 1e9),
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.real_size:
+            raise InputError("a scene is always seen at its real size; leave out real_size")

@@ -4,7 +4,7 @@ import dataclasses
 import math
 from typing import Self
 
-from pc_lnl.config.fields import Settings, setting
+from pc_lnl.config.fields import Settings, redefault, setting
 from tfrecords_tools.errors import InputError
 
 
@@ -33,6 +33,12 @@ class Recipe(Settings):
     scan_flaws: float = setting(
         0.0, "share of the clouds given each of occlusion, clutter and range noise", within=(0, 1)
     )
+    sparse_scans: float = setting(
+        0.0, "share of the clouds replaced by a sparse scan from one side", within=(0, 1)
+    )
+    mix: float = setting(
+        0.0, "share of the clouds that get a part of another, and of its label", within=(0, 1)
+    )
     mirror: bool = setting(False, "train on mirror images too, if no class is another's")
     turn: float = setting(0.0, "share of the clouds turned to any heading", within=(0, 1))
     balance: bool = setting(False, "weigh the loss so that every class counts the same")
@@ -40,25 +46,59 @@ class Recipe(Settings):
         0.05, "share of the training split held out, unless the data has its own", within=(0, 0.5)
     )
     init: str | None = setting(None, "start from this model's backbone, with a new head")
+    teacher: str | None = setting(
+        None, "also learn the answers of this model, or the mean answers of a folder of runs"
+    )
     mixed_precision: bool | None = setting(
         None, "compute in bfloat16; by default on GPUs that are made for it"
     )
     seed: int = setting(1, "decides all that is random", within=(0, 2**31 - 1))
 
-    def fitted(self, num_clouds: int, replicas: int = 1, may_shrink_batch: bool = False) -> Self:
+    def fitted(
+        self,
+        num_clouds: int,
+        replicas: int = 1,
+        may_shrink_batch: bool = False,
+        shown: int = 24_000,
+    ) -> Self:
         """Fills in what depends on the data and the devices.
 
-        A small set's clouds are shown 24,000 times in all. A batch that may shrink does so, down to
-        8 clouds, until the run has 100 steps. The replicas share a batch equally.
+        A small set's clouds are `shown` so many times in all. A batch that may shrink does so, down
+        to 8 clouds, until the run has 100 steps. The replicas share a batch equally.
         """
         if num_clouds < replicas:
             raise InputError(f"{replicas} replicas cannot share {num_clouds} training clouds")
-        epochs = self.epochs or min(200, max(30, math.ceil(24_000 / num_clouds)))
+        epochs = self.epochs or min(200, max(30, math.ceil(shown / num_clouds)))
         batch = self.batch_size
         if may_shrink_batch:
             batch = min(batch, max(8, num_clouds * epochs // 100))
         batch = replicas * min(math.ceil(batch / replicas), num_clouds // replicas)
         return dataclasses.replace(self, epochs=epochs, batch_size=batch)
+
+
+@dataclasses.dataclass(frozen=True)
+class SceneRecipe(Recipe):
+    """How to train on scenes, whose clouds are windows. `shift` and `jitter` count in cells."""
+
+    batch_size: int = redefault(Recipe, "batch_size", 4)
+    learning_rate: float = redefault(Recipe, "learning_rate", 6e-3)
+    label_smoothing: float = redefault(Recipe, "label_smoothing", 0.02)
+    shift: float = redefault(Recipe, "shift", 0.0)
+    mirror: bool = redefault(Recipe, "mirror", True)
+    turn: float = redefault(Recipe, "turn", 1.0)
+    validation_share: float = redefault(Recipe, "validation_share", 0.15)
+    relief: float = setting(
+        0.1, "add hills of up to this slope to a scene, mostly far less", within=(0, 2)
+    )
+    thinning: float = setting(
+        0.3, "a scene's window keeps from this share of its points to all", within=(0.001, 1)
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("scan_flaws", "sparse_scans", "mix", "teacher", "mixed_precision"):
+            if getattr(self, name):
+                raise InputError(f"{name} is for objects; leave it out for segmentation")
 
 
 PAPER_RECIPE = Recipe(

@@ -15,24 +15,34 @@ class Scores:
 
     Attributes:
         confusion: `[i, j]` counts the clouds of class i that were taken for class j.
-        ece: the expected calibration error: how far the answers' probability is from their
-            accuracy, averaged over 15 equal ranges of probability by the answers in each.
+        gaps: for 15 equal ranges of probability, the right answers less their probabilities.
     """
 
     class_names: Sequence[str]
     confusion: np.ndarray = dataclasses.field(repr=False)
-    ece: float
+    gaps: np.ndarray = dataclasses.field(repr=False)
 
     @classmethod
     def of(cls, class_names: Sequence[str], labels: np.ndarray, probabilities: np.ndarray) -> Self:
         """Scores `(clouds, classes)` probabilities against the true classes' numbers."""
         guesses, confidence = probabilities.argmax(axis=1), probabilities.max(axis=1)
-        confusion = np.zeros((len(class_names),) * 2, int)
-        np.add.at(confusion, (labels, guesses), 1)
-        gaps = np.bincount(
-            np.ceil(confidence * _BINS).astype(int), (guesses == labels) - confidence
-        )
-        return cls(class_names, confusion, float(np.abs(gaps).sum() / len(labels)))
+        size = len(class_names)
+        confusion = np.bincount(labels * size + guesses, minlength=size**2).reshape(size, size)
+        ranges = np.minimum(np.ceil(confidence * _BINS).astype(int), _BINS)
+        gaps = np.bincount(ranges, (guesses == labels) - confidence, _BINS + 1)
+        return cls(class_names, confusion, gaps)
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The scores of several sets of answers together."""
+        confusion, gaps = (np.sum([getattr(x, k) for x in parts], 0) for k in ("confusion", "gaps"))
+        return cls(parts[0].class_names, confusion, gaps)
+
+    @property
+    def ece(self) -> float:
+        """The expected calibration error: how far the answers' probability is from their accuracy,
+        averaged over the ranges of probability by the answers in each."""
+        return float(np.abs(self.gaps).sum() / self.count)
 
     @property
     def count(self) -> int:

@@ -1,23 +1,18 @@
 """The labelled clouds on which a model is scored."""
 
-import logging
 from collections.abc import Callable, Iterator
 from typing import Self
 
 import numpy as np
 
+from pc_lnl.evaluation.choice import choose_rows
 from pc_lnl.evaluation.metrics import Scores
-from pc_lnl.inference.loading import load_any
 from pc_lnl.inference.predictor import Predictor
 from tfrecords_tools.cloud import Cloud
-from tfrecords_tools.conversion import open_data
 from tfrecords_tools.errors import InputError
-from tfrecords_tools.files import PathLike
 from tfrecords_tools.progress import progress_bar
 from tfrecords_tools.records.index import Records
 from tfrecords_tools.sources.base import class_key
-
-log = logging.getLogger(__name__)
 
 
 class Sample:
@@ -46,21 +41,10 @@ class Sample:
         )
 
     @classmethod
-    def open(
-        cls,
-        model: PathLike | Predictor,
-        data: PathLike | Records,
-        split: str | None,
-        up: str | None,
-        columns: str | None,
-        skip_bad: bool,
-    ) -> Self:
-        """Takes the arguments of `evaluate`."""
-        model = model if isinstance(model, Predictor) else load_any(model)
-        records = open_data(data, up, columns, skip_bad, defaults=model.card.conventions)
-        seen = model.card.seen.mask(records)
-        split = split or _usual_split(records, lists_its_clouds=bool(model.card.seen))
-        sample = cls(model, records, records.rows(split) if split else _unseen_rows(seen))
+    def open(cls, model: Predictor, records: Records, split: str | None) -> Self:
+        """The rows of a split, by default those of `choose_rows`."""
+        rows, seen = choose_rows(model, records, split)
+        sample = cls(model, records, rows)
         sample.seen = seen[sample.rows]
         return sample
 
@@ -94,22 +78,3 @@ class Sample:
         if self.seen.all() or not self.seen.any():
             return None
         return Scores.of(self.model.class_names, self.labels[~self.seen], probabilities[~self.seen])
-
-
-def _usual_split(records: Records, lists_its_clouds: bool) -> str | None:
-    """A given test split. Otherwise none, if the model can tell which clouds it has seen."""
-    if "test" in records.splits and not records.test_was_cut:
-        return "test"
-    if lists_its_clouds or not records.held_out_split:
-        return None
-    split = records.held_out_split
-    log.info("the model does not list its training clouds: scoring %s, not --split all", split)
-    return split
-
-
-def _unseen_rows(seen: np.ndarray) -> np.ndarray:
-    rows = np.flatnonzero(~seen)
-    if len(rows) == 0:
-        raise InputError("the model was trained on all these clouds; score them with --split all")
-    log.info("scoring the %d of %d clouds that the model did not train on", len(rows), len(seen))
-    return rows

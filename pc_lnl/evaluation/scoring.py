@@ -5,10 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from pc_lnl.evaluation.choice import open_for
 from pc_lnl.evaluation.metrics import Scores
 from pc_lnl.evaluation.robustness import Robustness, measure_robustness
 from pc_lnl.evaluation.sample import Sample
+from pc_lnl.evaluation.scenes import SceneScores, score_scenes, total
+from pc_lnl.inference.loading import load_any
 from pc_lnl.inference.predictor import Predictor
+from pc_lnl.inference.scenes import ScenePredictor
 from tfrecords_tools.cloud import Cloud
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.files import PathLike
@@ -40,7 +44,7 @@ class Evaluation(Scores):
 
 
 def evaluate(
-    model: PathLike | Predictor,
+    model: PathLike | Predictor | ScenePredictor,
     data: PathLike | Records,
     split: str | None = None,
     up: str | None = None,
@@ -48,13 +52,15 @@ def evaluate(
     skip_bad: bool = False,
     corruptions: bool = False,
     votes: int = 1,
-) -> Evaluation:
-    """Scores each cloud of a split once. Classes are matched by name.
+    classes: PathLike | None = None,
+    labels: str | None = None,
+) -> Evaluation | SceneScores:
+    """Scores each object, or each labelled point, of a split once. Classes are matched by name.
 
     >>> pc_lnl.evaluate("run", "my_folder", split="test").macc
 
     Args:
-        model: a classifier, a run folder, a saved classifier or an export.
+        model: a classifier or segmenter, a run folder, a saved model or an export.
         data: a converted folder, a built-in set's name, or any source.
         split: by default the data's test split or, if it came without one, every cloud that the
             model has not seen. `"all"` takes everything.
@@ -62,10 +68,18 @@ def evaluate(
         skip_bad: whether to leave out a source's unreadable files instead of refusing.
         corruptions: whether to score under ModelNet-C's corruptions and at random headings too.
         votes: above 1, also score the mean answer to each cloud and to stretched copies of it.
+        classes, labels: for scenes, as for `train`. Without a `classes.toml` in the data, its codes
+            are those of the model's classes.
     """
     if not 1 <= votes <= _MAX_VOTES:
         raise InputError(f"votes must be from 1 to {_MAX_VOTES}, not {votes}")
-    sample = Sample.open(model, data, split, up, columns, skip_bad)
+    model = model if isinstance(model, Predictor | ScenePredictor) else load_any(model)
+    if isinstance(model, ScenePredictor) and (corruptions or votes > 1):
+        raise InputError("corruptions and votes are for objects; this model labels scenes")
+    records = open_for(model, data, up, columns, skip_bad, classes, labels)
+    if isinstance(model, ScenePredictor):
+        return total((x.scores, x.is_seen) for x in score_scenes(model, records, split))
+    sample = Sample.open(model, records, split)
     probabilities = sample.probabilities()
     scores = Scores.of(sample.model.class_names, sample.labels, probabilities)
     return Evaluation(

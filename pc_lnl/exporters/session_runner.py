@@ -23,7 +23,7 @@ def main(version: str, request: str, answers: str) -> None:
         signature = meta.signature_def["serving_default"]
         points, output = signature.inputs["points"].name, signature.outputs["probabilities"].name
         results = [session.run(output, {points: cloud[None]}) for cloud in clouds.values()]
-    np.save(answers, np.concatenate(results))
+    np.save(answers, np.concatenate([x.reshape(-1, x.shape[-1]) for x in results]))
 
 
 if __name__ == "__main__":

@@ -6,25 +6,44 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from pc_lnl.inference.batching import full_precision
+from pc_lnl.inference.scenes import ScenePredictor
 from pc_lnl.inference.signature import SignaturePredictor
 from pc_lnl.storage.card import FILE_NAME, Card
 from pc_lnl.storage.paths import EXTRA_ASSETS
 from tfrecords_tools.errors import as_input_error
 
 
+def load_export(version: Path) -> "Exported | ExportedSegmenter":
+    """Opens a version of either task."""
+    with as_input_error(version, "is not a readable pc-lnl export"):
+        card = Card.from_json((version / EXTRA_ASSETS / FILE_NAME).read_bytes())
+        with plain_path(version) as folder:
+            loaded = tf.saved_model.load(str(folder))
+    return (ExportedSegmenter if card.codes else Exported)(loaded, card)
+
+
+class ExportedSegmenter(ScenePredictor):
+    """Labels a scene through a version's `window` signature."""
+
+    def __init__(self, loaded: Any, card: Card) -> None:
+        self._loaded, self.card = loaded, card
+
+    def call(self, window: np.ndarray, corner: np.ndarray) -> np.ndarray:
+        inputs = {"points": tf.constant(window), "corner": tf.constant(corner)}
+        return np.asarray(self._loaded.signatures["window"](**inputs)["probabilities"])
+
+
 class Exported(SignaturePredictor):
     """Predicts through a version's default signature."""
 
-    def __init__(self, version: Path) -> None:
-        with as_input_error(version, "is not a readable pc-lnl export"):
-            self.card = Card.from_json((version / EXTRA_ASSETS / FILE_NAME).read_bytes())
-            with plain_path(version) as folder:
-                self._loaded = tf.saved_model.load(str(folder))
+    def __init__(self, loaded: Any, card: Card) -> None:
+        self._loaded, self.card = loaded, card
 
     def call(self, cloud: np.ndarray) -> np.ndarray:
         with full_precision():

@@ -10,9 +10,13 @@ import numpy as np
 from pc_lnl.inference.predictor import Predictor
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.progress import progress_bar
+from tfrecords_tools.readers.scenes import is_las
 from tfrecords_tools.sources.folders import cloud_files
 
 UNKNOWN = "unknown"
+
+_SCENE_METRES, _SURVEY_ORIGIN = 20, 50_000
+_PLAN_CELLS, _SCENE_COVER = 12, 0.3
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,8 +54,12 @@ def predict_files(
     min_probability: float,
     up: str | None = None,
     columns: str | None = None,
+    refuse_scenes: bool = False,
 ) -> tuple[list[Answer], list[str]]:
-    """Returns an answer for each readable file, and a message for each other."""
+    """Returns an answer for each readable file, and a message for each other.
+
+    `refuse_scenes` is for a model that knows nothing as wide as a tile.
+    """
     good, problems = [], []
 
     def clouds() -> Iterator[np.ndarray]:
@@ -59,6 +67,11 @@ def predict_files(
             for file in bar.track(files, description="classifying"):
                 try:
                     cloud = model.read(file, up, columns)
+                    if refuse_scenes and _is_scene(file, cloud):
+                        raise InputError(
+                            f"{file}: is a whole scene, not one object; label its points with "
+                            "pc-lnl segment, and cut objects from it with pc-lnl cut"
+                        )
                 except InputError as error:
                     problems.append(str(error))
                 else:
@@ -78,3 +91,18 @@ def predict_files(
             Answer(good[i], label, best, [{"label": n, "probability": p} for n, p in ranked[:top]])
         )
     return answers, problems
+
+
+def _is_scene(file: str, cloud: np.ndarray) -> bool:
+    """Whether a survey's points cover ground that is over 20 m wide both ways.
+
+    A file of another kind may be a small thing in millimetres.
+    """
+    plan = cloud[:: len(cloud) // 2**14 + 1, :2]
+    if not (is_las(file) or file.lower().endswith(".bin") or np.abs(plan).min() > _SURVEY_ORIGIN):
+        return False
+    low, high = np.quantile(plan, [0.01, 0.99], axis=0)
+    if min(high - low) < _SCENE_METRES:
+        return False
+    counts = np.histogramdd(plan, _PLAN_CELLS, list(zip(low, high, strict=True)))[0]
+    return bool(np.mean(counts > 0) > _SCENE_COVER)

@@ -9,8 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pc_lnl.config import Preparation
-from pc_lnl.storage.card import Card
+from pc_lnl.inference.model import Model
 from tfrecords_tools.cloud import Cloud
 from tfrecords_tools.conventions import ATTRIBUTES, ROTATIONS_TO_Z, check_count, parse_up
 from tfrecords_tools.errors import InputError, as_input_error
@@ -28,20 +27,8 @@ class Outputs(NamedTuple):
     refusals: dict[int, str]
 
 
-class Predictor(abc.ABC):
+class Predictor(Model, abc.ABC):
     """Gives class probabilities for raw clouds."""
-
-    card: Card
-
-    @property
-    def class_names(self) -> list[str]:
-        """The classes, in the order of the probabilities."""
-        return list(self.card.class_names)
-
-    @property
-    def preparation(self) -> Preparation:
-        """How clouds are read and prepared."""
-        return self.card.preparation
 
     @property
     def input_up(self) -> str:

@@ -3,6 +3,7 @@
 from pc_lnl.layers.augmentation import (
     RandomJitter,
     RandomMirror,
+    RandomRelief,
     RandomShear,
     RandomShift,
     RandomStretch,
@@ -13,13 +14,16 @@ from pc_lnl.layers.edges import EdgeConv, EdgeFeature, EdgeMLP, PooledEdges
 from pc_lnl.layers.eigen import EigenFeatureConv, EigenGraph
 from pc_lnl.layers.fusion import AdaptiveFusion
 from pc_lnl.layers.interaction import InteractionBlock, PooledInteractionBlock
+from pc_lnl.layers.mixing import RandomMix
 from pc_lnl.layers.mlp import MLP, MaxMLP
 from pc_lnl.layers.neighbours import KNN, ApproximateKNN
 from pc_lnl.layers.normalisation import BatchNorm
 from pc_lnl.layers.patches import PatchDirections, PatchShape
 from pc_lnl.layers.pose import StandardPose
+from pc_lnl.layers.pyramid import CellPyramid
+from pc_lnl.layers.resampling import CellPooling, CellUpsampling
 from pc_lnl.layers.sampling import FarthestPoints, Gather, RadialOrder
-from pc_lnl.layers.scan_flaws import RandomClutter, RandomOcclusion, RandomRangeNoise
+from pc_lnl.layers.scan_flaws import RandomClutter, RandomOcclusion, RandomRangeNoise, RandomScan
 
 __all__ = [
     "KNN",
@@ -27,6 +31,9 @@ __all__ = [
     "AdaptiveFusion",
     "ApproximateKNN",
     "BatchNorm",
+    "CellPooling",
+    "CellPyramid",
+    "CellUpsampling",
     "DropPath",
     "Dropout",
     "EdgeConv",
@@ -46,8 +53,11 @@ __all__ = [
     "RandomClutter",
     "RandomJitter",
     "RandomMirror",
+    "RandomMix",
     "RandomOcclusion",
     "RandomRangeNoise",
+    "RandomRelief",
+    "RandomScan",
     "RandomShear",
     "RandomShift",
     "RandomStretch",

@@ -94,6 +94,34 @@ class RandomShear(Augmentation):
 
 
 @register
+class RandomRelief(Augmentation):
+    """Sets a scene on hills, with slopes of up to `limit`. Most scenes get far less.
+
+    Only heights change, so walls and trees stay upright. The hills are two waves, each 60 to 1,000
+    units long.
+    """
+
+    def __init__(self, limit: float = 0.5, normals: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.limit, self.normals = limit, normals
+
+    def change(self, points: Tensor) -> Tensor:
+        x, y, z = ops.split(points[..., :3], 3, axis=-1)
+        shares = ops.normalize(self.per_cloud(points, 2), order=1)
+        slopes = self.limit * self.per_cloud(points, 1) ** 2 * shares
+        headings, phases = (self.per_cloud(points, 2, 0, 2 * math.pi) for _ in range(2))
+        rates = 2 * math.pi / 60 * 0.06 ** self.per_cloud(points, 2)
+        east, north = ops.cos(headings), ops.sin(headings)
+        angles = (x * east + y * north) * rates + phases
+        parts = [x, y, z + ops.sum(slopes / rates * ops.sin(angles), axis=-1, keepdims=True)]
+        if self.normals:
+            rises = [ops.sum(slopes * ops.cos(angles) * way, axis=-1) for way in (east, north)]
+            lean = ops.stack([*rises, ops.zeros_like(rises[0])], axis=-1) * points[..., 5:6]
+            parts.append(ops.normalize(points[..., 3:6] - lean, axis=-1))
+        return ops.concatenate(parts, axis=-1)
+
+
+@register
 class RandomTurn(Augmentation):
     """Turns a share `rate` of the clouds about Z, to any heading."""
 

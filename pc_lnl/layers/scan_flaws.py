@@ -11,7 +11,7 @@ from keras import ops
 
 from pc_lnl.layers.augmentation import Augmentation
 from pc_lnl.layers.base import register
-from pc_lnl.ops import computed_once, gather
+from pc_lnl.ops import approximate_knn, computed_once, gather, rotate_about_z
 from pc_lnl.types import Tensor
 
 
@@ -88,3 +88,70 @@ class RandomRangeNoise(_Flaw):
         rays = ops.normalize(xyz - self.pick(scanners, self.per_point(points)), axis=-1)
         errors = computed_once(math.sqrt(2) * ops.erfinv(1.9998 * (self.per_point(points) - 0.5)))
         return xyz + rays * errors * self.per_cloud(points, 1, 0, 0.08)
+
+
+@register
+class RandomScan(_Flaw):
+    """Keeps 32 to 384 of the points that one scanner beside the shape would see.
+
+    In half of the scans they lie in rows, as a spinning LiDAR's do. The cloud is then filled up and
+    scaled as the preparation does with a sparse one.
+    """
+
+    _PIXELS = 10
+    _FEWEST, _MOST = 32, 384
+    _PARTNERS = 6
+
+    def corrupt(self, points: Tensor) -> Tensor:
+        seen = self._visible(points)
+        order = ops.argsort((self.per_point(points) - ops.cast(seen, points.dtype))[..., 0], axis=1)
+        kept = gather(points, order[:, : self._MOST])
+        wanted = self._MOST * (self._FEWEST / self._MOST) ** (self.per_cloud(points, 1) ** 2)
+        count = ops.minimum(ops.cast(wanted, "int32"), ops.sum(seen, axis=1, keepdims=True))
+        count = ops.maximum(count, self._PARTNERS + 1)
+
+        x, y, z = ops.split(kept[..., :3], 3, axis=-1)
+        spacing = (ops.max(z, 1, True) - ops.min(z, 1, True) + 1e-3) / self.per_cloud(
+            points, 1, 5, 30
+        )
+        z = ops.where(self.per_cloud(points, 1) < 0.5, ops.round(z / spacing) * spacing, z)
+        noise = [self.per_point(kept) - 0.5 for _ in range(2)]
+        blur = self.per_cloud(points, 1, 0, 0.06)
+        xyz = ops.concatenate([x + blur * noise[0], y + blur * noise[1], z], axis=-1)
+        return self._filled(ops.concatenate([xyz, kept[..., 3:]], axis=-1), count, points)
+
+    def _visible(self, points: Tensor) -> Tensor:
+        """Marks the points near the front of a coarse depth image, but for the very lowest."""
+        turned = rotate_about_z(points[..., :3], self.per_cloud(points, 1, 0, 2 * math.pi))
+        x, y, z = ops.split(turned, 3, axis=-1)
+        tilt = 0.6 * self.per_cloud(points, 1) ** 2
+        depths, up = y * ops.cos(tilt) - z * ops.sin(tilt), y * ops.sin(tilt) + z * ops.cos(tilt)
+        column, row = (ops.cast(_fraction(axis) * self._PIXELS, "int32") for axis in (x, up))
+        batch = ops.shape(points)[0]
+        clouds = ops.arange(batch, dtype="int32")[:, None, None]
+        pixels = ops.reshape((clouds * self._PIXELS + row) * self._PIXELS + column, (-1,))
+        front = ops.segment_min(ops.reshape(depths, (-1,)), pixels, batch * self._PIXELS**2)
+        behind = depths - ops.reshape(ops.take(front, pixels, axis=0), ops.shape(depths))
+        return (behind < 0.15) & (_fraction(z) >= self.per_cloud(points, 1, -0.1, 0.1))
+
+    def _filled(self, kept: Tensor, count: Tensor, points: Tensor) -> Tensor:
+        """The first `count` rows, and others on the way to their neighbours, in the unit sphere."""
+        xyz = kept[..., :3]
+        spare = ops.arange(ops.shape(kept)[1], dtype="int32")[:, None] >= count
+        partners = approximate_knn(ops.where(spare, 100.0, xyz), xyz, self._PARTNERS + 1)[..., 1:]
+        rows = ops.arange(ops.shape(points)[1], dtype="int32")
+        own, rounds = rows % count[:, 0], rows // count[:, 0]
+        partners = ops.reshape(partners, (ops.shape(points)[0], -1, 1))
+        others = gather(partners, own * self._PARTNERS + (own + rounds) % self._PARTNERS)[..., 0]
+        steps = (0.1 + 0.4 * self.per_point(points)) * ops.cast(rounds[..., None] > 0, xyz.dtype)
+        starts = gather(kept, own)
+        xyz = starts[..., :3] + steps * (gather(xyz, others % count[:, 0]) - starts[..., :3])
+        xyz = xyz - ops.mean(xyz, axis=1, keepdims=True)
+        radius = ops.sqrt(ops.max(ops.sum(ops.square(xyz), -1, True), axis=1, keepdims=True))
+        return ops.concatenate([xyz / (radius + 1e-9), starts[..., 3:]], axis=-1)
+
+
+def _fraction(values: Tensor) -> Tensor:
+    """Each cloud's values, from 0 at its lowest to just under 1 at its highest."""
+    values = values - ops.min(values, axis=1, keepdims=True)
+    return values / (1.001 * ops.max(values, axis=1, keepdims=True) + 1e-9)

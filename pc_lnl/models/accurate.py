@@ -9,6 +9,7 @@ from pc_lnl.models.parts import (
     Stage,
     fuse,
     join,
+    linear,
     positions,
     sample_patches,
     scaled,
@@ -38,7 +39,7 @@ def stages(points: Tensor, network: Accurate, normals: bool) -> list[Stage]:
     kept, width = network.centres // 4, scaled(192, network)
     placed, patches = join(features, 2 * centres), local[:, :kept]
     pooled = PooledEdges(width, name="pool")(placed, patches, placed[:, :kept])
-    first = pooled + _linear(placed[:, :kept], width, "widen")
+    first = pooled + linear(placed[:, :kept], width, "widen")
 
     coarse, coarse_centres = range(fine.stop, network.num_blocks + 1), centres[:, :kept]
     local = ApproximateKNN(share_of_k(0.625, network), name="local_2")(spread[:, :kept])
@@ -67,7 +68,7 @@ def _stem(
     described = join(positions(sample), middle, directions, sample[..., 3:])
     features = join(learned, BatchNorm(name="patch_norm")(described))
     features = MLP(scaled(96, network), name="stem_1")(features)
-    return _linear(features, scaled(96, network), "stem_2"), positions(sample)
+    return linear(features, scaled(96, network), "stem_2"), positions(sample)
 
 
 def _graphs(
@@ -97,11 +98,5 @@ def _blocks(
             pooled = PooledEdges(width, scale=0, name=f"block_{i}_{name}")(placed, graph)
             features = features + DropPath(rate)(pooled)
         hidden = MLP(2 * width, name=f"block_{i}_hidden")(features)
-        features = features + DropPath(rate)(_linear(hidden, width, f"block_{i}_out", scale=0))
+        features = features + DropPath(rate)(linear(hidden, width, f"block_{i}_out", scale=0))
     return features
-
-
-def _linear(features: Tensor, units: int, name: str, scale: float = 1) -> Tensor:
-    """An `MLP` without its activation."""
-    product = keras.layers.Dense(units, use_bias=False, name=name)(features)
-    return BatchNorm(scale, name=f"{name}_norm")(product)

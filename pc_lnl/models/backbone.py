@@ -6,10 +6,16 @@ import keras
 
 from pc_lnl.config import NETWORKS, Network, check_names, network_settings
 from pc_lnl.config.keywords import NetworkKeywords
-from pc_lnl.models import accurate, dgcnn, fast, paper
+from pc_lnl.models import accurate, dgcnn, fast, paper, pyramid
 
-DEFINITIONS = {"fast": fast, "accurate": accurate, "paper": paper, "dgcnn": dgcnn}
-"""Each network's module, with its `stages`, `HEAD_UNITS` and `HEAD_DROPOUT`."""
+DEFINITIONS = {
+    "fast": fast,
+    "accurate": accurate,
+    "paper": paper,
+    "dgcnn": dgcnn,
+    "pyramid": pyramid,
+}
+"""Each network's module, with its `stages` and, for objects, `HEAD_UNITS` and `HEAD_DROPOUT`."""
 
 
 def build_backbone(

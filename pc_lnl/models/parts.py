@@ -70,6 +70,12 @@ def join(*tensors: Tensor) -> Tensor:
     return keras.layers.Concatenate()(list(tensors))
 
 
+def linear(features: Tensor, units: int, name: str, scale: float = 1) -> Tensor:
+    """An `MLP` without its activation."""
+    product = keras.layers.Dense(units, use_bias=False, name=name)(features)
+    return BatchNorm(scale, name=f"{name}_norm")(product)
+
+
 def fuse(levels: Sequence[Tensor], units: int, network: TwoBranches) -> Tensor:
     """Adaptive fusion to `units` channels or, in its ablation, concatenation."""
     if not network.fusion:

@@ -2,5 +2,7 @@
 
 from pathlib import Path
 
-SHIPPED = "modelnet40"
-SHIPPED_FOLDER = Path(__file__).parents[1] / "shipped" / SHIPPED
+SHIPPED = {name: Path(__file__).parents[1] / "shipped" / name for name in ("modelnet40", "aerial")}
+"""Each one's folder, by its name."""
+
+DEFAULT_CLASSIFIER, DEFAULT_SEGMENTER = "modelnet40", "aerial"

@@ -5,13 +5,12 @@ points' order. So the result depends on the shape alone: not on order, repeats, 
 """
 
 import math
-from collections.abc import Iterator
 
 import tensorflow as tf
 
 from pc_lnl.config import Preparation, Scales
+from pc_lnl.preparation.attributes import standard_attributes
 from pc_lnl.preparation.strays import REACH, bulk, without_strays
-from tfrecords_tools.conventions import ATTRIBUTES
 
 _BITS = 11
 _CELLS = 2**_BITS
@@ -49,7 +48,7 @@ def prepare(
     radius = tf.sqrt(tf.reduce_max(tf.reduce_sum(tf.square(centred), axis=1)))
     # On this grid float32 distances are exact, so every runtime finds the same neighbours.
     grid = tf.round(centred * (_CELLS / radius))
-    parts = [grid / _CELLS, *_standard_attributes(rows[:, 3:], settings, scales or Scales())]
+    parts = [grid / _CELLS, *standard_attributes(rows[:, 3:], settings, scales or Scales())]
     if settings.real_size:
         parts.append(tf.zeros_like(grid[:, :1]) + tf.math.log(radius * cell_size))
     order = tf.argsort(_pack(tf.cast(grid, tf.int64) + _CELLS, 4 * _CELLS), stable=True)
@@ -175,23 +174,6 @@ def _fill(rows: tf.Tensor, count: int) -> tf.Tensor:
         return tf.concat([rows, added], axis=0)
 
     return tf.cond(size < count, interpolate, lambda: rows)
-
-
-def _standard_attributes(
-    columns: tf.Tensor, settings: Preparation, scales: Scales
-) -> Iterator[tf.Tensor]:
-    """Each attribute in turn: normals of unit length, colours from 0 to 1."""
-    for name in settings.attributes:
-        width = len(ATTRIBUTES[name])
-        values, columns = columns[:, :width], columns[:, width:]
-        if name == "normals":
-            values = tf.math.l2_normalize(values, axis=1)
-        elif name == "colour":
-            # Colours of a declared depth are fractions by now. For the others, go by the values.
-            top = tf.reduce_max(values)
-            full = tf.where(top <= scales.highest_8_bit_colour, 255, 65535)
-            values /= tf.cast(tf.where(top <= 1, 1, full), tf.float64)
-        yield values
 
 
 def _hash(keys: tf.Tensor) -> tf.Tensor:

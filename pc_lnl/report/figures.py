@@ -20,7 +20,8 @@ def curves(history: Sequence[Mapping[str, float]]) -> Figure:
     """Loss and accuracy by epoch."""
     figure = Figure((9, 3), layout="constrained")
     epochs = [row["epoch"] for row in history]
-    for axes, key, title in zip(figure.subplots(1, 2), ("loss", "oa"), ("loss", "OA"), strict=True):
+    titles = {"loss": "loss"} | ({"miou": "mIoU"} if "miou" in history[0] else {"oa": "OA"})
+    for axes, (key, title) in zip(figure.subplots(1, 2), titles.items(), strict=True):
         for prefix, label in (("", "training, augmented"), ("val_", "validation")):
             if prefix + key in history[0]:
                 values = [row[prefix + key] for row in history]

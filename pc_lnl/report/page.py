@@ -3,7 +3,7 @@
 import base64
 import html
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from matplotlib.figure import Figure
 
@@ -42,6 +42,11 @@ def document(title: str, parts: Iterable[Markup]) -> str:
     body = tag("body", tag("h1", title), *parts)
     whole = tag("html", tag("head", head, tag("title", title)), body, attributes='lang="en"')
     return "<!doctype html>\n" + whole
+
+
+def headline(measures: Mapping[str, str]) -> Markup:
+    """A row of large figures, each under its name."""
+    return tag("dl", *(tag("div", tag("dt", k), tag("dd", v)) for k, v in measures.items()))
 
 
 def section(title: str, explanation: str, *content: Markup) -> Markup:

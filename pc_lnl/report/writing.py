@@ -1,37 +1,31 @@
 """Scores a model, and lays out the report."""
 
-import json
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
-from pc_lnl.evaluation.metrics import Scores
-from pc_lnl.evaluation.sample import Sample
+from pc_lnl.evaluation.choice import open_for
 from pc_lnl.inference.classifier import Classifier
-from pc_lnl.inference.loading import load
-from pc_lnl.report import figures, introspection
-from pc_lnl.report.page import Markup, bar, document, image, section, table, tag
-from pc_lnl.storage.paths import HISTORY_FILE, MODEL_FILE, model_file
-from tfrecords_tools.cloud import Cloud
-from tfrecords_tools.errors import InputError, as_input_error
+from pc_lnl.inference.loading import Trained, load
+from pc_lnl.inference.segmenter import Segmenter
+from pc_lnl.report import objects, scenes
+from pc_lnl.report.page import document
+from pc_lnl.report.sections import training
+from pc_lnl.storage.paths import model_file
+from tfrecords_tools.errors import InputError
 from tfrecords_tools.files import PathLike, atomic
 from tfrecords_tools.records.index import Records
 
-_MISTAKES = 16
-_EMBEDDED = 2500
-"""At most this many clouds go into the t-SNE."""
-
 
 def write_report(
-    model: PathLike | Classifier,
+    model: PathLike | Trained,
     data: PathLike | Records,
     out: PathLike = "report.html",
     split: str | None = None,
     up: str | None = None,
     columns: str | None = None,
     skip_bad: bool = False,
+    classes: PathLike | None = None,
+    labels: str | None = None,
 ) -> Path:
     """Writes one HTML page, which needs no other file. The other arguments are `evaluate`'s.
 
@@ -40,114 +34,17 @@ def write_report(
     out = Path(out)
     if out.suffix.lower() not in (".html", ".htm") or out.is_dir():
         raise InputError(f"--out needs a file name that ends in .html, not {out}")
-    classifier = model if isinstance(model, Classifier) else load(model)
-    sample = Sample.open(classifier, data, split, up, columns, skip_bad)
-    probabilities = sample.probabilities()
-    scores = Scores.of(classifier.class_names, sample.labels, probabilities)
-
-    wrong = np.flatnonzero(probabilities.argmax(axis=1) != sample.labels)
-    worst = wrong[np.argsort(-probabilities[wrong].max(axis=1), kind="stable")][:_MISTAKES]
-    embedded = np.sort(np.random.default_rng(0).permutation(scores.count)[:_EMBEDDED])
-    wanted, most = {*worst, *embedded}, classifier.preparation.num_points
-    clouds = {i: cloud.thinned(most) for i, cloud in enumerate(sample.clouds()) if i in wanted}
-
-    parts = [
-        _headline(scores),
-        *_seen(sample, probabilities),
-        _classes(scores),
-        section(
-            "Confusion",
-            "A row shows what one class was taken for.",
-            image(figures.confusion(scores), "confusion matrix"),
-        ),
-        _mistakes(sample, probabilities, {i: clouds[i] for i in worst}),
-        *_training(model),
-        *_internals(classifier, [clouds[i] for i in embedded], sample.labels[embedded]),
-    ]
+    if isinstance(model, Classifier | Segmenter):
+        trained, curves = model, []
+    else:
+        trained, curves = load(model), list(training(model_file(model)))
+    records = open_for(trained, data, up, columns, skip_bad, classes, labels)
+    if isinstance(trained, Segmenter):
+        parts = scenes.sections(trained, records, split, curves)
+    else:
+        parts = objects.sections(trained, records, split, curves)
     names = [x.path if isinstance(x, Records) else x for x in (model, data)]
     title = " on ".join(Path(x).absolute().name for x in names if isinstance(x, str | os.PathLike))
     with atomic(out) as draft:
         draft.write_text(document(title, parts), encoding="utf-8", errors="replace")
     return out
-
-
-def _headline(scores: Scores) -> Markup:
-    measures = {
-        "overall accuracy": f"{scores.oa:.1%}",
-        "mean class accuracy": f"{scores.macc:.1%}",
-        "weighted F1": f"{scores.weighted_f1:.3f}",
-        "calibration error": f"{scores.ece:.3f}",
-        "clouds": f"{scores.count:,}",
-    }
-    return tag("dl", *(tag("div", tag("dt", k), tag("dd", v)) for k, v in measures.items()))
-
-
-def _seen(sample: Sample, probabilities: np.ndarray) -> Iterator[Markup]:
-    if count := sample.seen.sum():
-        text = f"{count:,} of these {len(sample.rows):,} clouds were used in training."
-        unseen = sample.score_unseen(probabilities)
-        rest = f"On the others, overall accuracy is {unseen.oa:.1%}." if unseen else ""
-        yield section("These figures include training clouds", f"{text} {rest}".strip())
-
-
-def _classes(scores: Scores) -> Markup:
-    rows = []
-    for name, own in sorted(scores.per_class.items(), key=lambda item: item[1]["accuracy"]):
-        number = list(scores.class_names).index(name)
-        others = np.where(np.arange(len(scores.class_names)) == number, 0, scores.confusion[number])
-        rival = (
-            f"{scores.class_names[int(others.argmax())]} ({others.max()})" if others.any() else ""
-        )
-        rows.append((name, own["count"], bar(own["accuracy"]), f"{own['f1']:.3f}", rival))
-    header = ("class", "clouds", "accuracy", "F1", "most often taken for")
-    return section("Classes", "The weakest come first.", table(header, rows))
-
-
-def _mistakes(sample: Sample, probabilities: np.ndarray, clouds: dict[int, Cloud]) -> Markup:
-    names, cards = sample.model.class_names, []
-    for i, cloud in clouds.items():
-        identity = sample.records.clouds[sample.rows[i]].id
-        caption = tag(
-            "figcaption",
-            tag("div", tag("b", names[sample.labels[i]]), "taken for"),
-            tag("div", tag("b", names[probabilities[i].argmax()]), f"{probabilities[i].max():.1%}"),
-            identity,
-        )
-        cards.append(tag("figure", image(figures.cloud(cloud.points), identity), caption))
-    explanation = "Look here for wrong labels and a wrong up axis." if cards else "There are none."
-    gallery = tag("div", *cards, attributes='class="gallery"')
-    return section("The most confident mistakes", explanation, gallery)
-
-
-def _training(model: PathLike | Classifier) -> Iterator[Markup]:
-    """The curves, if the model is in its run folder."""
-    file = Path() if isinstance(model, Classifier) else model_file(model)
-    if file.name == MODEL_FILE and (history := file.with_name(HISTORY_FILE)).exists():
-        with as_input_error(history, "is damaged"):
-            curves = figures.curves(json.loads(history.read_bytes()))
-        explanation = "Label smoothing keeps the loss well above zero."
-        yield section("Training", explanation, image(curves, "training curves"))
-
-
-def _internals(classifier: Classifier, clouds: list[Cloud], labels: np.ndarray) -> Iterator[Markup]:
-    if (
-        len(clouds) > 3
-        and (descriptors := introspection.descriptors(classifier, clouds)) is not None
-    ):
-        yield section(
-            "Shape descriptors",
-            f"A t-SNE of {len(clouds):,} clouds' features. Classes that mix here get confused.",
-            image(figures.tsne(descriptors, labels, classifier.class_names), "t-SNE"),
-        )
-    if (weights := introspection.fusion_weights(classifier)) is not None:
-        yield section(
-            "Fusion weights",
-            "Each level's learned share of the fused features, from the shallowest to the deepest.",
-            table(("level", "weight"), [(i, bar(x)) for i, x in enumerate(weights, 1)]),
-        )
-    if found := introspection.neighbours(classifier, clouds[0]):
-        yield section(
-            "One point's neighbours",
-            "Local neighbours lie close. Non-local ones have like surroundings, wherever they lie.",
-            image(figures.neighbours(found), "neighbours"),
-        )

@@ -43,6 +43,10 @@ class Client(SignaturePredictor):
         answer = self._call("card", [0])
         with as_input_error(self.url, "does not serve a pc-lnl export"):
             self.card = Card.from_json(answer[0])
+        if self.card.classes:
+            raise InputError(
+                f"{self.url} labels the points of scenes; use its folder with pc-lnl segment"
+            )
 
     def call(self, cloud: np.ndarray) -> np.ndarray:
         sent = Cloud(cloud).thinned(MAX_SENT_POINTS).points.tolist()

@@ -62,4 +62,6 @@ def instructions(version: Path) -> str:
     request = export / version.name / EXTRA_ASSETS / REQUEST_FILE
     curl = ["curl", "-d", f"@{request}", f"{url}:predict"]
     client = ["pc-lnl", "predict", "FILE", "--server", url]
+    if Card.from_json((version / EXTRA_ASSETS / FILE_NAME).read_bytes()).classes:
+        client = ["pc-lnl", "segment", "FILE", "--out", "DIR", "--model", str(export)]
     return "\n".join(shlex.join(command) for command in (docker, curl, client))

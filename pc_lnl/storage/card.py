@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
 
-from pc_lnl.config import NETWORKS, Network, Preparation, Scales
+from pc_lnl.config import NETWORKS, PREPARATIONS, Network, Preparation, Scales
 from pc_lnl.storage.migrations import FORMAT_VERSION, migrate_card
 from pc_lnl.storage.paths import MODEL_FILE
+from tfrecords_tools.classes import Classes
 from tfrecords_tools.conventions import Conventions
 from tfrecords_tools.errors import InputError, as_input_error
 from tfrecords_tools.files import check_version
@@ -31,6 +32,7 @@ class Card:
         network: the settings that it was built with, if `train` built it.
         overridden_formats: those whose own up axis gave way to `preparation.up` in training.
         scales: of the training clouds' sizes, colours and intensities.
+        codes: for scenes, the codes that stand for each class in files. The first is written.
     """
 
     class_names: Sequence[str]
@@ -40,12 +42,25 @@ class Card:
     network: Network | None = None
     overridden_formats: Sequence[str] = dataclasses.field(default_factory=list)
     scales: Scales = dataclasses.field(default_factory=Scales)
+    codes: Sequence[Sequence[int]] | None = None
 
     def __post_init__(self) -> None:
         if len(set(self.class_names)) < len(self.class_names):
             raise InputError(f"class names must differ: {', '.join(self.class_names)}")
         if not 0 < self.temperature < math.inf:
             raise InputError(f"temperature must be above 0, not {self.temperature!r}")
+
+    @property
+    def task(self) -> str:
+        """`"classification"` or `"segmentation"`."""
+        return self.preparation.task
+
+    @property
+    def classes(self) -> Classes | None:
+        """For scenes, the class names with their codes."""
+        return (
+            Classes(tuple(self.class_names), tuple(map(tuple, self.codes))) if self.codes else None
+        )
 
     @property
     def conventions(self) -> Conventions:
@@ -56,7 +71,7 @@ class Card:
     def to_json(self) -> str:
         """The stored form."""
         stored = dataclasses.asdict(self) | {"seen": self.seen.to_json()}
-        return json.dumps({"format_version": FORMAT_VERSION, **stored})
+        return json.dumps({"format_version": FORMAT_VERSION, "task": self.task, **stored})
 
     @classmethod
     def from_json(cls, text: str | bytes, run: Path | None = None) -> Self:
@@ -65,12 +80,13 @@ class Card:
         network = stored["network"]
         return cls(
             stored["class_names"],
-            Preparation(**stored["preparation"]),
+            PREPARATIONS[stored["task"]](**stored["preparation"]),
             stored["temperature"],
             Seen.from_json(stored["seen"]),
             network and NETWORKS[network["model"]](**network),
             stored["overridden_formats"],
             Scales(**stored["scales"]),
+            stored["codes"],
         )
 
 

@@ -11,7 +11,7 @@ from tfrecords_tools.conventions import overridden_formats
 from tfrecords_tools.errors import as_input_error
 from tfrecords_tools.files import read_versioned
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 """Of saved models, run folders and searches."""
 
 _NOT_ITS_OWN_1 = {
@@ -51,6 +51,8 @@ _DEFAULTS_1: dict[str, list[Any]] = {
 
 def migrate_card(stored: dict[str, Any], run: Path | None) -> dict[str, Any]:
     """For `classifier.json`, which may be in a `run` folder."""
+    if stored["format_version"] < 3:
+        stored = stored | {"task": "classification", "codes": None}
     if stored["format_version"] > 1:
         return stored
     return stored | {
@@ -84,6 +86,8 @@ def migrate_run(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["format_version"] == 1:
         settings = stored["settings"] = _own_settings(stored["settings"])
         stored["given"] = [k for k, x in settings.items() if x not in _DEFAULTS_1.get(k, [0, None])]
+    if stored["format_version"] < 3:
+        stored["settings"] |= {"sparse_scans": 0.0, "mix": 0.0, "teacher": None}
     return stored
 
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from pc_lnl.models.shipped import SHIPPED, SHIPPED_FOLDER
+from pc_lnl.models.shipped import SHIPPED
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.files import PathLike
 
@@ -16,17 +16,18 @@ EXTRA_ASSETS = "assets.extra"
 
 
 def model_file(model: PathLike) -> Path:
-    """The file that `load` reads. A model of the user's comes before the shipped one's name."""
+    """The file that `load` reads. A model of the user's comes before a shipped one's name."""
     path = Path(model)
     file = path / MODEL_FILE if path.is_dir() else path
     if file.is_file():
         return file
     if (path / RUN_FILE).exists():
         raise InputError(f"{model}: this run is unfinished; repeat its train command to resume")
-    if str(model).lower() == SHIPPED:
-        return SHIPPED_FOLDER / MODEL_FILE
+    if str(model).lower() in SHIPPED:
+        return SHIPPED[str(model).lower()] / MODEL_FILE
     raise InputError(
-        f"{model}: no model here; give a run folder, a saved .keras classifier or {SHIPPED}"
+        f"{model}: no model here; give a run folder, a saved .keras model or one of "
+        + ", ".join(SHIPPED)
     )
 
 

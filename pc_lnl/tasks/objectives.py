@@ -1,5 +1,6 @@
 """The loss, the metrics and the calibration of predicted classes."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -12,38 +13,91 @@ from pc_lnl.types import Tensor
 class SmoothedCrossentropy(keras.losses.Loss):
     """DGCNN's loss: the target has `1 - smoothing` on the true class, the rest spread over others.
 
-    Keras's own smoothing spreads it over all the classes, the true one included.
+    Keras's own smoothing spreads it over all the classes, the true one included. The labels are
+    what `as_shares` takes, and `class_weights` multiply those shares.
     """
 
-    def __init__(self, smoothing: float, **kwargs: Any) -> None:
+    def __init__(
+        self, smoothing: float, class_weights: Sequence[float] | None = None, **kwargs: Any
+    ) -> None:
         super().__init__(**kwargs)
-        self.smoothing = smoothing
+        self.smoothing, self.class_weights = smoothing, class_weights
 
     def call(self, labels: Tensor, logits: Tensor) -> Tensor:
-        classes = logits.shape[-1]
-        truth = _one_hot(labels, classes)
-        target = truth * (1 - self.smoothing) + (1 - truth) * self.smoothing / (classes - 1)
+        truth = as_shares(labels, logits) * ops.array(self.class_weights or 1, "float32")
+        others = ops.sum(truth, axis=-1, keepdims=True) - truth
+        target = truth * (1 - self.smoothing) + others * self.smoothing / (logits.shape[-1] - 1)
         return -ops.sum(target * ops.log_softmax(logits), axis=-1)
 
 
-class MeanClassAccuracy(keras.metrics.Metric):
+class _ClassCounts(keras.metrics.Metric):
+    """Counts, for each class, its labels, the answers that name it, and those that are right."""
+
+    def __init__(self, num_classes: int, name: str, **kwargs: Any) -> None:
+        super().__init__(name=name, **kwargs)
+        self.num_classes = num_classes
+        self.correct, self.total, self.guessed = (
+            self.add_variable((num_classes,), "zeros", name=name)
+            for name in ("correct", "total", "guessed")
+        )
+
+    def update_state(self, labels: Tensor, logits: Tensor, sample_weight: Tensor = None) -> None:
+        shares = ops.reshape(as_shares(labels, logits), (-1, self.num_classes))
+        labelled = ops.sign(ops.sum(shares, axis=-1, keepdims=True))
+        truth, guess = (
+            labelled * ops.one_hot(ops.ravel(ops.argmax(x, axis=-1)), self.num_classes)
+            for x in (shares, logits)
+        )
+        self.correct.assign_add(ops.sum(truth * guess, axis=0))
+        self.total.assign_add(ops.sum(truth, axis=0))
+        self.guessed.assign_add(ops.sum(guess, axis=0))
+
+    def class_mean(self, divisors: Tensor) -> Tensor:
+        """The mean of `correct / divisors` over the classes that occur."""
+        each = ops.divide_no_nan(self.correct, divisors)
+        return ops.divide_no_nan(ops.sum(each), ops.sum(ops.sign(self.total)))
+
+
+class OverallAccuracy(_ClassCounts):
+    """OA: the share of the labels that are answered rightly."""
+
+    def __init__(self, num_classes: int, name: str = "oa", **kwargs: Any) -> None:
+        super().__init__(num_classes, name, **kwargs)
+
+    def result(self) -> Tensor:
+        return ops.divide_no_nan(ops.sum(self.correct), ops.sum(self.total))
+
+
+class MeanClassAccuracy(_ClassCounts):
     """mAcc: the mean of the accuracies on each class that occurs."""
 
     def __init__(self, num_classes: int, name: str = "macc", **kwargs: Any) -> None:
-        super().__init__(name=name, **kwargs)
-        self.num_classes = num_classes
-        self.correct = self.add_variable((num_classes,), "zeros", name="correct")
-        self.total = self.add_variable((num_classes,), "zeros", name="total")
-
-    def update_state(self, labels: Tensor, logits: Tensor, sample_weight: Tensor = None) -> None:
-        truth = _one_hot(labels, self.num_classes)
-        guess = _one_hot(ops.argmax(logits, axis=-1), self.num_classes)
-        self.correct.assign_add(ops.sum(truth * guess, axis=0))
-        self.total.assign_add(ops.sum(truth, axis=0))
+        super().__init__(num_classes, name, **kwargs)
 
     def result(self) -> Tensor:
-        accuracies = ops.divide_no_nan(self.correct, self.total)
-        return ops.divide_no_nan(ops.sum(accuracies), ops.sum(ops.sign(self.total)))
+        return self.class_mean(self.total)
+
+
+class MeanIoU(_ClassCounts):
+    """mIoU: the mean of the intersection over union of each class that occurs."""
+
+    def __init__(self, num_classes: int, name: str = "miou", **kwargs: Any) -> None:
+        super().__init__(num_classes, name, **kwargs)
+
+    def result(self) -> Tensor:
+        return self.class_mean(self.total + self.guessed - self.correct)
+
+
+def as_shares(labels: Tensor, logits: Tensor) -> Tensor:
+    """Each class's share, in the shape of the logits, from such shares or from class numbers.
+
+    The number -1 gives no class a share.
+    """
+    labels, logits = ops.convert_to_tensor(labels), ops.convert_to_tensor(logits)
+    if len(labels.shape) == len(logits.shape) and labels.shape[-1] != 1:
+        return ops.cast(labels, "float32")
+    numbers = ops.cast(ops.reshape(labels, ops.shape(logits)[:-1]), "int32")
+    return ops.one_hot(numbers, logits.shape[-1], dtype="float32")
 
 
 def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
@@ -55,7 +109,3 @@ def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
         return float(np.mean(np.logaddexp.reduce(scaled, axis=1) - own))
 
     return float(min(np.geomspace(0.25, 4, 201), key=negative_log_likelihood))
-
-
-def _one_hot(labels: Tensor, classes: int) -> Tensor:
-    return ops.one_hot(ops.cast(ops.reshape(labels, (-1,)), "int32"), classes, dtype="float32")

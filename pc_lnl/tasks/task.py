@@ -1,14 +1,19 @@
-"""What the input pipeline and the training loop ask of a task."""
+"""What the training loop asks of a task."""
 
 import abc
 import dataclasses
-from typing import Any
+from typing import ClassVar
 
 import keras
 import numpy as np
 
-from pc_lnl.config import Config
+from pc_lnl.config import Config, Network
+from pc_lnl.models.backbone import build_backbone
+from pc_lnl.tasks.objectives import SmoothedCrossentropy, fit_temperature
 from pc_lnl.types import Tensor
+
+_CALIBRATION_LABELS = (100, 100_000)
+"""With fewer labels there is no calibration, and more add nothing to it."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,22 +23,49 @@ class Task(abc.ABC):
     config: Config
     num_classes: int
 
+    score: ClassVar[str]
+    """The name of the metric by which models are ranked."""
+
+    @staticmethod
     @abc.abstractmethod
-    def prepare(self, example: dict[str, Any], training: bool) -> tuple[Tensor, Tensor]:
-        """A record's prepared points and labels. For training, a pool of them to `draw` from."""
+    def head(outputs: dict[str, Tensor], network: Network) -> Tensor:
+        """What the last layer reads, given a backbone's outputs."""
 
     @abc.abstractmethod
-    def draw(self, points: Tensor, labels: Tensor, seed: Tensor) -> tuple[Tensor, Tensor]:
-        """One epoch's input of fixed size, and its labels, from a pool."""
+    def metrics(self) -> list[keras.Metric]:
+        """What training shows besides the loss."""
 
     @abc.abstractmethod
-    def build_network(self) -> keras.Model:
+    def weight_power(self) -> float:
+        """The loss weighs each class by its count to this power."""
+
+    @classmethod
+    def build(cls, network: Network, num_classes: int, channels: int, normals: bool) -> keras.Model:
         """An untrained backbone with this task's head."""
+        backbone = build_backbone(channels=channels, normals=normals, **vars(network))
+        points = keras.Input((None, channels), name="points")
+        last = keras.layers.Dense(num_classes, dtype="float32", name="logits")
+        return keras.Model(points, last(cls.head(backbone(points), network)), name=network.model)
 
-    @abc.abstractmethod
-    def objectives(self) -> tuple[keras.Loss, list[keras.Metric]]:
-        """The loss and the metrics."""
+    def build_network(self) -> keras.Model:
+        """`build` with the run's settings."""
+        inputs = self.config.preparation
+        return self.build(self.config.network, self.num_classes, inputs.channels, inputs.normals)
 
-    @abc.abstractmethod
+    def loss(self, counts: np.ndarray | None = None) -> keras.Loss:
+        """Given each class's count of training labels, their weights have a mean of 1."""
+        weights = None
+        if counts is not None and self.weight_power():
+            weights = np.maximum(counts, 1.0) ** self.weight_power()
+            weights = (weights * counts.sum() / (weights @ counts)).tolist()
+        return SmoothedCrossentropy(self.config.recipe.label_smoothing, weights)
+
     def temperature(self, network: keras.Model, points: np.ndarray, labels: np.ndarray) -> float:
         """The divisor of the logits that calibrates a network on validation data."""
+        (fewest, most), known = _CALIBRATION_LABELS, np.flatnonzero(labels >= 0)
+        if len(known) < fewest:
+            return 1.0
+        network.jit_compile = keras.config.backend() != "tensorflow"
+        logits = network.predict(points, self.config.recipe.batch_size, 0)
+        rows = known[:: len(known) // most + 1]
+        return fit_temperature(logits.reshape(-1, self.num_classes)[rows], labels.ravel()[rows])

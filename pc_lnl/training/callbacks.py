@@ -14,6 +14,8 @@ from tfrecords_tools.progress import progress_bar
 
 log = logging.getLogger(__name__)
 
+METRIC_TITLES = {"oa": "OA", "macc": "mAcc", "miou": "mIoU"}
+
 
 class Reseed(keras.callbacks.Callback):
     """Derives dropout and augmentation from (seed, epoch), which the layers vary by replica."""
@@ -95,10 +97,9 @@ class Progress(keras.callbacks.Callback):
         self.bar.stop()
         parts = [self.title, f"loss {logs['loss']:.3f}"]
         for title, prefix in (("train", ""), ("validation", "val_")):
-            if f"{prefix}oa" in logs:
-                parts.append(
-                    f"{title} OA {logs[prefix + 'oa']:.1%} mAcc {logs[prefix + 'macc']:.1%}"
-                )
+            shown = (key for key in METRIC_TITLES if prefix + key in logs)
+            if figures := [f"{METRIC_TITLES[key]} {logs[prefix + key]:.1%}" for key in shown]:
+                parts.append(" ".join([title, *figures]))
         steps_left = (self.params["epochs"] - epoch - 1) * self.params["steps"]
         if self.start is not None and self.steps and steps_left:
             seconds = (time.monotonic() - self.start) / self.steps * steps_left

@@ -4,66 +4,56 @@ from typing import Any
 
 import keras
 import numpy as np
-from keras import ops
 
 from pc_lnl import layers
 from pc_lnl.config import Recipe
-from pc_lnl.distribute.replicas import replica_count, worker_count
+from pc_lnl.distribute.replicas import replica_count
 from pc_lnl.tasks.task import Task
-from pc_lnl.types import Tensor
+from pc_lnl.training.trainer import MixingTrainer, Trainer
 
 
-def compile_trainer(task: Task, network: keras.Model, steps: int | None) -> keras.Model:
+def compile_trainer(
+    task: Task, network: keras.Model, steps: int | None, counts: np.ndarray | None = None
+) -> keras.Model:
     """Puts the augmentations in front of a network, compiled for `steps` steps of `fit`.
 
-    Without `steps`, the learning rate is constant.
+    Without `steps`, the learning rate is constant. Without the `counts` of each class's training
+    labels, the loss does not weigh the classes.
     """
     recipe, preparation = task.config.recipe, task.config.preparation
     _forget_initial_variances(network)
     points = keras.Input((None, preparation.channels))
-    trainer = _Trainer([points, *augmentations(recipe, preparation.normals), network], name="run")
+    stack = [points, *augmentations(recipe, preparation.normals), network]
+    trainer = MixingTrainer(stack, recipe.mix) if recipe.mix else Trainer(stack)
     optimizer = _optimizer(network, recipe, _schedule(recipe, steps))
-    loss, metrics = task.objectives()
-    trainer.compile(optimizer, loss, metrics=metrics, jit_compile=replica_count() == 1)
+    xla = replica_count() == 1 and compiles_under_xla(network)
+    trainer.compile(optimizer, task.loss(counts), metrics=task.metrics(), jit_compile=xla)
     trainer.optimizer.build(trainer.trainable_variables)
     return trainer
 
 
-class _Trainer(keras.Sequential):
-    """Keras's own steps, with two changes without which `fit` fails on several workers."""
-
-    def _maybe_symbolic_build(self, iterator: Any = None, data_batch: Any = None) -> None:
-        # Keras would average a real batch over the replicas, only to learn its shape.
-        clouds = ops.zeros((2, 16, self.input_shape[-1]))
-        super()._maybe_symbolic_build(data_batch=(clouds, ops.zeros((2,), "int64")))
-
-    def compute_metrics(self, *args: Any, **kwargs: Any) -> dict[str, Tensor]:
-        # Across workers, Keras averages each figure along an axis.
-        figures = super().compute_metrics(*args, **kwargs)
-        return {name: x[None] for name, x in figures.items()} if worker_count() > 1 else figures
+def compiles_under_xla(layer: keras.Layer) -> bool:
+    """Whether all the layers of a model do."""
+    return layer.supports_jit and all(map(compiles_under_xla, getattr(layer, "layers", ())))
 
 
 def augmentations(recipe: Recipe, normals: bool) -> list[keras.Layer]:
     """Stretching comes first: along the axes of an aligned shape it keeps right angles."""
+    relief = getattr(recipe, "relief", 0)
     steps = [
         (recipe.stretch > 1, layers.RandomStretch(recipe.stretch, normals)),
         (recipe.mirror, layers.RandomMirror(normals)),
         (recipe.shear, layers.RandomShear(recipe.shear, normals)),
+        (relief, layers.RandomRelief(relief, normals)),
         (recipe.turn, layers.RandomTurn(recipe.turn, normals)),
         (recipe.scan_flaws, layers.RandomOcclusion(recipe.scan_flaws)),
         (recipe.scan_flaws, layers.RandomClutter(recipe.scan_flaws)),
         (recipe.scan_flaws, layers.RandomRangeNoise(recipe.scan_flaws)),
+        (recipe.sparse_scans, layers.RandomScan(recipe.sparse_scans)),
         (recipe.shift, layers.RandomShift(recipe.shift)),
         (recipe.jitter, layers.RandomJitter(recipe.jitter)),
     ]
     return [layer for wanted, layer in steps if wanted]
-
-
-def class_weights(labels: np.ndarray, num_classes: int) -> dict[int, float]:
-    """Weights, of mean 1 over the clouds, under which the classes that occur count the same."""
-    counts = np.bincount(labels, minlength=num_classes)
-    weights = len(labels) / np.count_nonzero(counts) / np.maximum(counts, 1)
-    return dict(enumerate(weights.tolist()))
 
 
 def _forget_initial_variances(network: keras.Model) -> None:

@@ -10,6 +10,7 @@ from pc_lnl.config.keywords import TrainKeywords
 from pc_lnl.distribute.cluster import Cluster
 from pc_lnl.evaluation.metrics import Scores
 from pc_lnl.evaluation.sample import Sample
+from pc_lnl.inference.classifier import Classifier
 from pc_lnl.storage.card import read_card
 from pc_lnl.storage.paths import RUN_FILE, model_file
 from pc_lnl.training.defaults import configure, open_training_data
@@ -47,6 +48,8 @@ def cross_validate(
     out = Path(out)
     earlier = stored_defaults(min(out.glob(f"*/{RUN_FILE}"), default=out / RUN_FILE))
     config, cluster = configure(options, earlier), Cluster.join(replicas)
+    if config.task != "classification":
+        raise InputError("folds are for objects; scenes are validated on held-out areas")
     records = open_training_data(data, config, skip_bad, out)
     stored = {run.name: Partition.stored(records, run) for run in out.glob("fold*")}
     begun = {name: partition.test for name, partition in stored.items() if partition}
@@ -58,7 +61,7 @@ def cross_validate(
         config = configure(options, stored_defaults(out / name / RUN_FILE))
         partition = stored.get(name) or Partition.of(records, config.recipe, rows)
         model = train_on(records, partition, config, out / name, cluster)
-        assert model, "only a callback leaves a run unfinished"
+        assert isinstance(model, Classifier), "only a callback leaves a run unfinished"
         results[name] = Sample(model, records, scored[name]).score()
     if cluster.is_chief:
         write_json(out / RESULT_FILE, summarise(results))

@@ -1,33 +1,28 @@
 """Defaults that come from a run's folder, from the model that it starts from, or from its data."""
 
 import dataclasses
-import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from pc_lnl.config import Config, Fast, Preparation
+from pc_lnl.config import Config, Preparation
 from pc_lnl.storage.card import read_card
 from pc_lnl.storage.migrations import format_1_overrides
 from pc_lnl.storage.paths import model_file
-from pc_lnl.tasks.classification import Classification
+from pc_lnl.training.batches import Batches
+from pc_lnl.training.objects import Objects
 from pc_lnl.training.partition import Partition
-from pc_lnl.training.pipeline import prepared_arrays
+from pc_lnl.training.scenes import Scenes
 from pc_lnl.training.transfer import takes_new_attributes
 from tfrecords_tools.conventions import Conventions
 from tfrecords_tools.conversion import open_data
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.files import PathLike
-from tfrecords_tools.records.index import Records
+from tfrecords_tools.records.index import Records, is_converted
 
-log = logging.getLogger(__name__)
+PIPELINES: dict[str, type[Batches]] = {"classification": Objects, "segmentation": Scenes}
 
-_LARGE_SET = 2000
-"""Training clouds from which a set's alignment counts as a convention and not an accident."""
-
-_FREE_AFTER_TRAINING = ("k", "centres", "num_points", "drop_path")
+_FREE_AFTER_TRAINING = ("k", "centres", "num_points", "drop_path", "cell_size")
 """The network's settings that no weight's shape or meaning is tied to."""
 
 
@@ -40,12 +35,11 @@ def configure(options: Mapping[str, Any], earlier: Mapping[str, Any] = {}) -> Co
         return Config.from_options(options, earlier)
     name = str(options["init"])
     card = read_card(model_file(name))
-    inherited = {
-        key: getattr(card.preparation, key) for key in ("num_points", "attributes", "real_size")
-    }
-    inherited |= vars(card.network) if card.network else {}
+    if options.get("task") not in (None, card.task):
+        raise InputError(f"{name} is a model for {card.task}, not for {options['task']}")
+    inherited = vars(card.preparation) | (vars(card.network) if card.network else {})
     inherited.pop("pose", None)  # which one suits depends on the new data
-    reading = {"up": card.preparation.up, "columns": card.preparation.columns}
+    reading = {key: inherited.pop(key) for key in ("up", "columns")}
     config = Config.from_options({**options, "init": name}, {**reading, **inherited, **earlier})
     free = _FREE_AFTER_TRAINING + (
         ("attributes", "real_size") if takes_new_attributes(card) else ()
@@ -54,6 +48,14 @@ def configure(options: Mapping[str, Any], earlier: Mapping[str, Any] = {}) -> Co
         if key not in free and inherited.get(key, value) != value:
             raise InputError(f"{name} was trained with {key} {inherited[key]}, not {value}")
     return config
+
+
+def with_task_of(data: PathLike | Records, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Converted data knows its task, so the options need not name it."""
+    if options.get("task") or options.get("init") or options.get("model"):
+        return dict(options)
+    converted = isinstance(data, Records) or is_converted(Path(data))
+    return {**options, "task": open_data(data).task} if converted else dict(options)
 
 
 def open_training_data(
@@ -65,40 +67,16 @@ def open_training_data(
     overridden = list(read_card(model_file(init)).overridden_formats) if init else []
     overridden += [x for run in (out, *out.glob("*/")) for x in format_1_overrides(run)]
     defaults = Conventions(settings.up, settings.columns, tuple(sorted(set(overridden))))
-    return open_data(data, up, columns, skip_bad, defaults=defaults)
+    labelling: dict[str, Any] = vars(config.labelling) | {"task": config.task}
+    return open_data(data, up, columns, skip_bad, defaults=defaults, **labelling)
 
 
 def resolve(config: Config, records: Records, partition: Partition, replicas: int = 1) -> Config:
     """Settles what the settings leave to the data, so that a run folder states every value."""
-    records.require_attributes(config.preparation.attributes, partition.train)
-    may_shrink_batch = "batch_size" not in {*config.given, *config.kept}
-    recipe = config.recipe.fitted(len(partition.train), replicas, may_shrink_batch)
-    network = config.network
-    if isinstance(network, Fast) and network.pose is None:
-        network = dataclasses.replace(network, pose=_pose_for(records, partition.train))
-    return Config(network, as_read(config.preparation, records), recipe, config.given)
+    config = PIPELINES[config.task].fitted(config, records, partition.train, replicas)
+    return dataclasses.replace(config, preparation=as_read(config.preparation, records))
 
 
 def as_read(preparation: Preparation, records: Records) -> Preparation:
     """A model reads new files as its training files were read."""
     return dataclasses.replace(preparation, up=records.up, columns=records.columns)
-
-
-def alignment(clouds: np.ndarray) -> float:
-    """1 if all the clouds' long horizontal axes are parallel or square; near 0 at any heading."""
-    plan = clouds[..., 0] + 1j * clouds[..., 1]
-    # The mean square points to twice the long axis's angle, and is short for a round cloud.
-    moments = np.mean((plan - plan.mean(axis=1, keepdims=True)) ** 2, axis=1)
-    lengths = np.abs(moments) + 1e-12
-    return float(np.abs(np.sum(moments**2 / lengths)) / lengths.sum())
-
-
-def _pose_for(records: Records, rows: np.ndarray) -> str:
-    if len(rows) < _LARGE_SET:
-        return "standard"
-    task = Classification(Config.from_options({}), len(records.class_names))
-    clouds, _ = prepared_arrays(records, rows[:: len(rows) // 256], task)
-    if alignment(clouds) < 0.5:
-        return "standard"
-    log.info("the shapes are aligned, and the model will expect that; see --pose")
-    return "given"

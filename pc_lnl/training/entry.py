@@ -13,15 +13,15 @@ import numpy as np
 from pc_lnl.config import Config
 from pc_lnl.config.keywords import TrainKeywords
 from pc_lnl.distribute.cluster import Cluster
-from pc_lnl.inference.classifier import Classifier
-from pc_lnl.inference.loading import load
+from pc_lnl.inference.loading import Trained, from_card, load
 from pc_lnl.storage.paths import RUN_FILE
-from pc_lnl.tasks.classification import Classification
+from pc_lnl.tasks.building import task_of
+from pc_lnl.training.batches import as_arrays
 from pc_lnl.training.dataset import describe
-from pc_lnl.training.defaults import configure, open_training_data, resolve
+from pc_lnl.training.defaults import PIPELINES, configure, open_training_data, resolve, with_task_of
+from pc_lnl.training.distillation import seen_by
 from pc_lnl.training.loop import Feed, fit
 from pc_lnl.training.partition import Partition
-from pc_lnl.training.pipeline import Epochs, prepared_arrays
 from pc_lnl.training.run_folder import (
     RunFolder,
     exclusive,
@@ -43,8 +43,8 @@ def train(
     replicas: int | None = None,
     hold_out: Collection[str] = (),
     **options: Unpack[TrainKeywords],
-) -> Classifier:
-    """Trains, or resumes the same run, and returns the final model.
+) -> Trained:
+    """Trains, or resumes the same run, and returns the final `Classifier` or `Segmenter`.
 
     >>> pc_lnl.train("my_folder", "run", model="paper", epochs=50, up="y")
 
@@ -57,7 +57,8 @@ def train(
         **options: the settings that `pc-lnl train --help` lists.
     """
     description = Path(out) / RUN_FILE
-    config, cluster = configure(options, stored_defaults(description)), Cluster.join(replicas)
+    cluster = Cluster.join(replicas)
+    config = configure(with_task_of(data, options), stored_defaults(description))
     if cluster.is_chief:
         require_usable(description)
     records = open_training_data(data, config, skip_bad, Path(out))
@@ -65,9 +66,9 @@ def train(
     partition = _as_begun(partition, records, Path(out), cluster)
     if set(hold_out) - set(partition.ids(records)["validation"]):
         raise InputError(f"{out} holds out other clouds; choose another --out")
-    classifier = train_on(records, partition, config, Path(out), cluster)
-    assert classifier, "only a callback leaves a run unfinished"
-    return classifier
+    model = train_on(records, partition, config, Path(out), cluster)
+    assert model, "only a callback leaves a run unfinished"
+    return model
 
 
 def train_on(
@@ -77,7 +78,7 @@ def train_on(
     out: Path,
     cluster: Cluster,
     callbacks: Sequence[keras.callbacks.Callback] = (),
-) -> Classifier | None:
+) -> Trained | None:
     """`train` for a given partition of opened data. A callback may leave the run unfinished."""
     config = resolve(config, records, partition, cluster.replicas)
     run, splits, fingerprint = RunFolder(out), partition.ids(records), fingerprints(records)
@@ -93,22 +94,26 @@ def train_on(
             log.info("%s is already trained", out)
             return load(out)
         log.info(
-            "training %s on %s: %d classes, %d clouds, %d more for validation",
+            "training %s on %s: %d classes, %d %s, %d more for validation",
             config.network.model,
             cluster,
             len(records.class_names),
             len(partition.train),
+            "areas" if records.class_codes else "clouds",
             len(partition.validation),
         )
-        task, recipe = Classification(config, len(records.class_names)), config.recipe
-        epochs = Epochs(records, partition.train, task, recipe.batch_size, recipe.seed)
-        held = partition.validation
-        validation = prepared_arrays(records, held, task) if len(held) else None
-        feed = Feed(epochs.numbered, records.labels[partition.train], validation)
-        card = describe(records, partition, config.preparation, epochs)
-        card = dataclasses.replace(card, network=config.network)
+        batches, held = (
+            PIPELINES[config.task](records, partition.train, config),
+            partition.validation,
+        )
+        validation = as_arrays(batches.held_out(held)) if len(held) else None
+        feed = Feed(batches.numbered, batches.size, batches.counts, validation)
+        card = dataclasses.replace(describe(partition, batches), network=config.network)
+        if config.recipe.teacher:
+            card = dataclasses.replace(card, seen=card.seen | seen_by(config.recipe.teacher))
+        task = task_of(config, len(records.class_names))
         trained = fit(run, task, card, feed, callbacks, cluster)
-    return Classifier.from_card(*trained) if trained else None
+    return from_card(*trained) if trained else None
 
 
 def _as_begun(partition: Partition, records: Records, out: Path, cluster: Cluster) -> Partition:

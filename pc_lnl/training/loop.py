@@ -14,9 +14,9 @@ from pc_lnl.storage.archive import write_model
 from pc_lnl.storage.card import Card
 from pc_lnl.tasks.task import Task
 from pc_lnl.training.callbacks import Checkpoint, Progress, Reseed, state_variables
-from pc_lnl.training.compilation import augmentations, class_weights, compile_trainer
+from pc_lnl.training.compilation import augmentations, compile_trainer
 from pc_lnl.training.run_folder import RunFolder
-from pc_lnl.training.statistics import BATCHES, SETTLING_STEPS, StatisticsMeter
+from pc_lnl.training.statistics import BATCHES, CLOUDS, SETTLING_STEPS, StatisticsMeter
 from pc_lnl.training.transfer import take_backbone
 
 log = logging.getLogger(__name__)
@@ -28,12 +28,14 @@ class Feed:
 
     Attributes:
         batches: given a range of epochs, their `(clouds, labels)` batches, all full.
-        labels: of the training clouds.
+        size: how many clouds an epoch has.
+        counts: how many training labels each class has.
         validation: prepared clouds and their labels, if there are any.
     """
 
     batches: Callable[[range], Any]
-    labels: np.ndarray
+    size: int
+    counts: np.ndarray
     validation: tuple[np.ndarray, np.ndarray] | None
 
 
@@ -50,15 +52,15 @@ def fit(
     Returns:
         The calibrated model, if the run is finished.
     """
-    recipe, classes = task.config.recipe, task.num_classes
+    recipe = task.config.recipe
     assert recipe.epochs is not None, "the recipe must be fitted to the data"
-    epochs, steps = recipe.epochs, len(feed.labels) // recipe.batch_size
+    epochs, steps = recipe.epochs, feed.size // recipe.batch_size
     mixed = recipe.mixed_precision
     mixed = devices.gain_from_mixed_precision if mixed is None else mixed
     keras.utils.set_random_seed(recipe.seed)
     with devices.scope(), _policy("mixed_bfloat16" if mixed else "float32"):
         network = task.build_network()
-        trainer = compile_trainer(task, network, epochs * steps)
+        trainer = compile_trainer(task, network, epochs * steps, feed.counts)
     if recipe.init:
         card = take_backbone(network, card, recipe.init)
     # A saved model computes in float32 on one device, whatever it was trained on.
@@ -69,7 +71,8 @@ def fit(
     def copy_to_final() -> None:
         final.set_weights(network.get_weights())
         if steps < SETTLING_STEPS:
-            meter.measure(feed.batches(range(BATCHES)), recipe.seed)
+            count = max(BATCHES, CLOUDS // recipe.batch_size)
+            meter.measure(feed.batches(range(count)), recipe.seed, count)
 
     done = _restore(trainer, run, devices)
     if not done:
@@ -83,7 +86,6 @@ def fit(
                 initial_epoch=done,
                 epochs=epochs,
                 steps_per_epoch=steps,
-                class_weight=class_weights(feed.labels, classes) if recipe.balance else None,
                 validation_data=feed.validation
                 and devices.share(feed.validation, recipe.batch_size),
                 validation_batch_size=recipe.batch_size,

@@ -13,7 +13,7 @@ from pc_lnl.storage.migrations import format_1_splits
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.records.index import Records
 from tfrecords_tools.records.seen import Seen
-from tfrecords_tools.records.splits import choose_held_out
+from tfrecords_tools.records.splits import choose_held_out, choose_held_out_areas
 
 log = logging.getLogger(__name__)
 
@@ -50,8 +50,11 @@ class Partition:
             chosen = np.isin(rest, records.rows("validation"))
         else:
             share, seed = recipe.validation_share, recipe.seed
-            chosen = choose_held_out(
-                records.labels[rest], records.duplicate_groups[rest], share, seed
+            labels, groups = records.labels[rest], records.duplicate_groups[rest]
+            chosen = (
+                choose_held_out_areas(records, rest, share, seed)
+                if records.class_codes
+                else choose_held_out(labels, groups, share, seed)
             )
         if hold_out:
             ids = [records.clouds[row].id for row in rest]
@@ -60,7 +63,7 @@ class Partition:
             groups = records.duplicate_groups[rest]
             chosen |= np.isin(groups, groups[np.isin(ids, list(hold_out))])
         train = rest[~chosen]
-        classes = len(set(records.labels[train]))
+        classes = np.count_nonzero(records.class_counts[train].sum(axis=0))
         if classes < 2:
             raise InputError(
                 f"training needs clouds of two classes or more outside the test split; "

@@ -17,7 +17,8 @@ from pc_lnl.types import Tensor
 SETTLING_STEPS = 100
 """A run with this many steps in an epoch needs no measuring."""
 
-BATCHES = 12
+BATCHES, CLOUDS = 12, 200
+"""The fewest that they are measured on."""
 
 
 class StatisticsMeter(keras.Model):
@@ -33,12 +34,14 @@ class StatisticsMeter(keras.Model):
             points = layer(points, training=True)
         return points
 
-    def measure(self, batches: Iterable[tuple[Tensor, Tensor]], seed: int) -> None:
-        """Sets the network's statistics to their mean over the first few batches."""
+    def measure(self, batches: Iterable[tuple[Tensor, Tensor]], seed: int, count: int) -> None:
+        """Sets the network's statistics to their mean over the first `count` batches."""
         reseed(self, [seed])
-        statistics = self.stack[-1].non_trainable_weights
-        for weight in statistics:
-            weight.assign(np.zeros(weight.shape, weight.dtype))
-        outputs = [self.predict_on_batch(x) for x, _ in itertools.islice(batches, BATCHES)]
-        for weight in statistics:  # this is the share that the zeros have lost
-            weight.assign(weight.numpy() / (1 - MOMENTUM ** len(outputs)))
+        statistics, measured = self.stack[-1].non_trainable_weights, []
+        for clouds, _ in itertools.islice(batches, count):
+            for weight in statistics:
+                weight.assign(np.zeros(weight.shape, weight.dtype))
+            self.predict_on_batch(clouds)
+            measured.append([weight.numpy() / (1 - MOMENTUM) for weight in statistics])
+        for weight, *values in zip(statistics, *measured, strict=True):
+            weight.assign(np.mean(values, axis=0))

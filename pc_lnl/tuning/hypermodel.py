@@ -7,7 +7,7 @@ import keras_tuner
 
 from pc_lnl.config import Config
 from pc_lnl.config.keywords import SpaceKeywords
-from pc_lnl.tasks.classification import Classification
+from pc_lnl.tasks.building import task_of
 from pc_lnl.training.compilation import compile_trainer
 from pc_lnl.tuning.space import split_choices
 from tfrecords_tools.errors import InputError
@@ -19,7 +19,7 @@ class HyperModel(keras_tuner.HyperModel):
     >>> keras_tuner.RandomSearch(pc_lnl.HyperModel("paper", 10, k=[10, 20]), "val_loss")
 
     Args:
-        model: `"fast"`, `"accurate"`, `"paper"` or `"dgcnn"`.
+        model: `"fast"`, `"accurate"`, `"paper"`, `"dgcnn"` or, for scenes, `"pyramid"`.
         num_classes: how many logits.
         steps: how many a whole trial takes, for the schedule. Without it the rate is constant.
         **options: the settings of `train`. `k`, `num_blocks`, `width` and `learning_rate`
@@ -27,7 +27,7 @@ class HyperModel(keras_tuner.HyperModel):
     """
 
     objective = keras_tuner.Objective("val_oa", "max")
-    """Validation accuracy, as the built models name it."""
+    """Validation accuracy, as the built models name it. An instance for scenes has mIoU."""
 
     def __init__(
         self,
@@ -41,12 +41,13 @@ class HyperModel(keras_tuner.HyperModel):
             raise InputError("a HyperModel starts from scratch; pc_lnl.tune takes init")
         self.num_classes, self.steps = num_classes, steps
         self.choices, self.fixed = split_choices({"model": model, **options})
-        Config.from_options(self.fixed)  # refuses a mistake now, not in each trial
+        task = task_of(Config.from_options(self.fixed), num_classes)
+        self.objective = keras_tuner.Objective(f"val_{task.score}", "max")
 
     def build(self, hp: keras_tuner.HyperParameters) -> keras.Model:
         """A compiled model of the augmentations and, as its last layer, the network."""
         config = Config.from_options(self.fixed | choose(hp, self.choices))
-        task = Classification(config, self.num_classes)
+        task = task_of(config, self.num_classes)
         return compile_trainer(task, task.build_network(), self.steps)
 
 

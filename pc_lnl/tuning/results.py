@@ -22,7 +22,7 @@ class Results:
     @classmethod
     def ranked(cls, trials: Sequence[Trial]) -> Self:
         """Sorts trials. The lower validation loss decides a tie."""
-        return cls(sorted(trials, key=lambda t: (-t.epochs, -(t.val_oa or 0), t.val_loss or 0)))
+        return cls(sorted(trials, key=lambda t: (-t.epochs, -(t.score or 0), t.val_loss or 0)))
 
     @property
     def best(self) -> dict[str, Any]:
@@ -31,7 +31,11 @@ class Results:
 
     def summary(self) -> dict[str, Any]:
         """What `tune --json` prints."""
-        return {"best": self.best, "trials": [dataclasses.asdict(t) for t in self.trials]}
+        trials = [dataclasses.asdict(trial) for trial in self.trials]
+        for trial in trials:
+            if trial["val_miou"] is None:
+                del trial["val_miou"]
+        return {"best": self.best, "trials": trials}
 
     def write(self, folder: Path, fixed: Mapping[str, Any]) -> None:
         """Writes the summary, the plot, and `best.toml` with the settings that were fixed.
@@ -49,7 +53,7 @@ class Results:
         done = [trial for trial in self.trials if trial.val_oa is not None]
         columns = {name: [t.values[name] for t in done] for name in self.best}
         columns["latency, ms per cloud"] = [t.latency_ms for t in done]
-        accuracies = [100 * (t.val_oa or 0) for t in done]
+        accuracies = [100 * (t.score or 0) for t in done]
         figure = Figure(figsize=(3.2 * len(columns) + 1, 3.2), layout="constrained")
         panels = figure.subplots(1, len(columns), sharey=True)
         for panel, (name, values) in zip(panels, columns.items(), strict=True):
@@ -59,6 +63,6 @@ class Results:
             panel.set_xlabel(name)
             if name in self.best:
                 panel.set_xticks(sorted(set(values)))
-        panels[0].set_ylabel("validation OA, %")
+        panels[0].set_ylabel(f"validation {'OA' if done[0].val_miou is None else 'mIoU'}, %")
         figure.colorbar(dots, ax=panels, label="epochs trained")
         return figure

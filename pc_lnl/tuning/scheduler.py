@@ -31,7 +31,7 @@ class Scheduler:
     _failures: dict[Path, Trial] = dataclasses.field(default_factory=dict)
 
     def score(self, hp: keras_tuner.HyperParameters) -> float:
-        """The validation accuracy of these values, at the epoch that the oracle asks for."""
+        """The validation score of these values, at the epoch that the oracle asks for."""
         folder, values = self._place(hp)
         until = hp.values.get("tuner/epochs", self.epochs)
         if folder in self._failures:
@@ -43,12 +43,12 @@ class Scheduler:
                 self.data, folder, self.fixed | values, until, self.replicas
             )
         trial = Trial.read(folder, values, until)
-        if trial is None or trial.val_oa is None:
+        if trial is None or trial.score is None:
             log.warning("%s failed: %s", folder.name, error)
             self._failures[folder] = Trial(values, folder.name, error=error)
             return _FAILED
-        log.info("%s: validation OA %.1f%% at epoch %d", folder.name, 100 * trial.val_oa, until)
-        return trial.val_oa
+        log.info("%s: validation score %.1f%% at epoch %d", folder.name, 100 * trial.score, until)
+        return trial.score
 
     def results(self, oracle: keras_tuner.Oracle) -> Results:
         """Ranks the trials. A chief runs none itself, and learns of them from its oracle."""

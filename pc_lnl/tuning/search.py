@@ -16,7 +16,7 @@ import keras_tuner
 
 from pc_lnl.config.keywords import TuneKeywords
 from pc_lnl.storage.paths import SEARCH_FILE
-from pc_lnl.training.defaults import configure, open_training_data, resolve
+from pc_lnl.training.defaults import configure, open_training_data, resolve, with_task_of
 from pc_lnl.training.partition import Partition
 from pc_lnl.training.run_folder import (
     describe_or_check,
@@ -62,7 +62,7 @@ def tune(
     if options.get("init"):
         options["init"] = str(options["init"])
         options.setdefault("num_blocks", configure({"init": options["init"]}).network.num_blocks)
-    search, choices, fixed = parse_search(options)
+    search, choices, fixed = parse_search(with_task_of(data, options))
     out = Path(out).absolute()
     earlier = stored_defaults(out / SEARCH_FILE)
     config = configure(fixed, {"validation_share": _VALIDATION_SHARE, **earlier})

@@ -4,11 +4,12 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pc_lnl.config import GROUPS, Network, Recipe, check_names, fields_of
+from pc_lnl.config import GROUPS, NETWORKS, Labelling, Network, Recipe, check_names, fields_of
 from pc_lnl.config.fields import Settings, setting
 from tfrecords_tools.errors import InputError
 
 DEFAULT_CHOICES: dict[str, Sequence[float]] = {"k": (10, 20, 30, 40), "num_blocks": (1, 2, 4, 6)}
+SCENE_CHOICES: dict[str, Sequence[float]] = {"k": (6, 10, 14), "num_blocks": (1, 2, 3)}
 TUNABLE = (*DEFAULT_CHOICES, "width", "learning_rate")
 
 
@@ -39,9 +40,10 @@ def split_choices(options: Mapping[str, Any]) -> tuple[dict[str, list[Any]], dic
     A tunable setting takes a list of values or a single one. `k` and `num_blocks` vary by default.
     """
     fixed = {name: value for name, value in options.items() if name not in TUNABLE}
-    choices = {}
+    named = Labelling.among(options).task or NETWORKS[Network.among(fixed).model].task
+    choices, usual = {}, SCENE_CHOICES if named == "segmentation" else DEFAULT_CHOICES
     for name in TUNABLE:
-        if (values := options.get(name, DEFAULT_CHOICES.get(name))) is None:
+        if (values := options.get(name, usual.get(name))) is None:
             continue
         values = values if isinstance(values, list | tuple | range) else [values]
         if not values:

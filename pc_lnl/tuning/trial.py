@@ -41,6 +41,12 @@ class Trial:
     val_loss: float | None = None
     latency_ms: float | None = None
     error: str | None = None
+    val_miou: float | None = None
+
+    @property
+    def score(self) -> float | None:
+        """What trials are ranked by: mIoU for scenes, and otherwise OA."""
+        return self.val_oa if self.val_miou is None else self.val_miou
 
     @classmethod
     def read(cls, folder: Path, values: dict[str, Any], epochs: int | None = None) -> Self | None:
@@ -50,7 +56,8 @@ class Trial:
             return None
         latency = json.loads((folder / _LATENCY_FILE).read_bytes())
         last = history[-1]
-        return cls(values, folder.name, len(history), last["val_oa"], last["val_loss"], latency)
+        figures = last["val_oa"], last["val_loss"], latency
+        return cls(values, folder.name, len(history), *figures, val_miou=last.get("val_miou"))
 
 
 def train_in_subprocess(
@@ -77,7 +84,7 @@ def _train(
 ) -> None:
     from pc_lnl.distribute.cluster import Cluster
     from pc_lnl.inference.batching import seconds_per_cloud
-    from pc_lnl.tasks.classification import Classification
+    from pc_lnl.tasks.building import task_of
     from pc_lnl.training.callbacks import StopAfter
     from pc_lnl.training.defaults import configure
     from pc_lnl.training.entry import train_on
@@ -91,7 +98,7 @@ def _train(
     partition = next(filter(None, siblings), None) or Partition.of(records, config.recipe)
     train_on(records, partition, config, Path(folder), cluster, [StopAfter(epochs)])
     if not (file := Path(folder) / _LATENCY_FILE).exists():
-        network = Classification(config, len(records.class_names)).build_network()
+        network = task_of(config, len(records.class_names)).build_network()
         write_json(file, 1000 * seconds_per_cloud(network, config.preparation.num_points))
 
 

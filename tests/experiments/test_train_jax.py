@@ -7,8 +7,8 @@ import pytest
 import pc_lnl.layers
 from experiments import arrays
 from pc_lnl.config import Config
-from pc_lnl.tasks.classification import Classification
-from pc_lnl.training.pipeline import prepared_arrays
+from pc_lnl.training.batches import as_arrays
+from pc_lnl.training.objects import prepared
 from tests.helpers import python
 from tfrecords_tools import open_data
 
@@ -38,8 +38,8 @@ for name in ("paper", "dgcnn"):
 def test_jax_trains_and_resumes_without_tensorflow_which_then_loads_the_weights(tmp_path):
     arrays.write_arrays("shapes", tmp_path / "arrays.npz", num_points=128)
     records = open_data("shapes")
-    task = Classification(Config.from_options({"num_points": 128}), num_classes=6)
-    clouds, labels = prepared_arrays(records, records.rows("test"), task)
+    config = Config.from_options({"num_points": 128})
+    clouds, labels = as_arrays(prepared(records, records.rows("test"), config))
     np.testing.assert_equal(
         arrays.read_arrays(tmp_path / "arrays.npz")[1]["test"], (clouds, labels)
     )

@@ -17,7 +17,7 @@ from tfrecords_tools.readers.limits import check_arrays
 from tfrecords_tools.readers.meshes.mesh import sample_triangles
 from tfrecords_tools.readers.organised import organised_rows
 
-_POINT_KEYS = ("points", "xyz", "pos", "positions", "coords", "coord", "vertices", "data")
+POINT_KEYS = ("points", "xyz", "pos", "positions", "coords", "coord", "vertices", "data")
 ATTRIBUTE_KEYS = {
     "normals": ("normals", "normal"),
     "colour": ("colour", "colours", "color", "colors", "rgb"),
@@ -60,7 +60,7 @@ def array_fields(array: Any, columns: str | None) -> TableFields:
 
 def names_points(keys: Collection[str]) -> bool:
     """Whether arrays of these lower-case names include the coordinates."""
-    return has_axes(list(keys)) or any(key in keys for key in _POINT_KEYS)
+    return has_axes(list(keys)) or any(key in keys for key in POINT_KEYS)
 
 
 def archive_fields(
@@ -75,7 +75,7 @@ def archive_fields(
             f"holds {len(arrays)} arrays ({', '.join(map(repr, list(arrays)[:8]))}); keep one "
             "cloud in a file, and name its coordinates 'points'"
         )
-    points = arrays.pop(next(key for key in (*_POINT_KEYS, *arrays) if key in arrays))
+    points = arrays.pop(next(key for key in (*POINT_KEYS, *arrays) if key in arrays))
     extras = {
         name: arrays[key] for name, keys in ATTRIBUTE_KEYS.items() for key in keys if key in arrays
     }

@@ -8,7 +8,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from tfrecords_tools.cloud import Fields, SampledFields, check_axes_not_degrees
-from tfrecords_tools.conventions import SCENE_ATTRIBUTES, Conventions, parse_up
+from tfrecords_tools.conventions import SCENE_ATTRIBUTES, Conventions, parse_unit, parse_up
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.files import PathLike
 from tfrecords_tools.readers import reader_of, reading
@@ -23,6 +23,7 @@ _RETURN_NAMES = {
     "number_of_returns": ("numberofreturns", "numreturns", "nreturns", "returncount", "returns"),
 }
 _NO_DEFAULTS = Conventions()
+_IN_METRES = (".e57", ".bin")
 
 
 def is_las(path: PathLike) -> bool:
@@ -65,20 +66,26 @@ def scene_chunks(
     labels: LabelField = None,
     attributes: Collection[str] = SCENE_ATTRIBUTES,
     defaults: Conventions | None = _NO_DEFAULTS,
+    unit: str = "m",
 ) -> Iterator[Scene]:
     """Yields the rows of `read_scene` in consecutive runs, all in one frame.
 
     LAS and LAZ of any size come in chunks of about a million points, and other formats as one
-    chunk. A chunk whose return numbers are all zero lacks `returns`.
+    chunk. A chunk whose return numbers are all zero lacks `returns`. `unit` is that of a file which
+    states none.
     """
     path, defaults = Path(path), defaults or _NO_DEFAULTS
     up = parse_up(up) if up else defaults.up_for(path.name)
     field = labels if labels is None or labels is False else str(labels)
     with reading(path, streamed=is_las(path)):
         if is_las(path):
-            chunks = reader_of(path).scene_chunks(path, field, attributes)
+            chunks = reader_of(path).scene_chunks(path, field, attributes, parse_unit(unit))
         else:
-            chunks = [_read_whole(path, defaults.columns_for(columns), field, attributes)]
+            whole = _read_whole(path, defaults.columns_for(columns), field, attributes)
+            size = 1 if path.suffix.lower() in _IN_METRES else parse_unit(unit)
+            chunks = [
+                whole if size == 1 else dataclasses.replace(whole, points=whole.points * size)
+            ]
         for number, chunk in enumerate(chunks):
             with np.errstate(all="ignore"):
                 if number == 0 and chunk.valid.any():
@@ -109,7 +116,7 @@ def _read_whole(
         if isinstance(fields, SampledFields):
             raise InputError(
                 "is a mesh, but a scene is made of points; save its vertices, or points on its "
-                "surface, as PLY"
+                "surface, as PLY. If it is one object, use pc-lnl predict"
             )
         table = fields if isinstance(fields, TableFields) else TableFields(fields)
         codes, places = (None, []) if labels is False else _codes(path, table, labels)

@@ -26,7 +26,7 @@ def read(path: Path, columns: str | None) -> Fields:
     """Reads a table of any usual dialect."""
     check_occurrences(path, b"\n", "lines")
     with open_text(path) as file:
-        head = _head(file)
+        head = read_head(file)
         dialect = sniff(head)
         check_count(dialect.count or 0)
         if transposed := _transposed(file, head, dialect):
@@ -49,7 +49,7 @@ def read(path: Path, columns: str | None) -> Fields:
     return fields
 
 
-def _head(file: Iterable[str]) -> list[str]:
+def read_head(file: Iterable[str]) -> list[str]:
     """The lines above the table, and enough of its rows to judge it by."""
     lines, rows = [], 0
     for line in itertools.islice(file, _MAX_PREAMBLE_LINES):

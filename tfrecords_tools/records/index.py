@@ -180,7 +180,7 @@ class Records:
         """What a single run keeps for testing: the test split or, failing that, the last fold."""
         return "test" if "test" in self.splits else next(reversed(self.folds), None)
 
-    def require_attributes(self, attributes: Sequence[str], rows: np.ndarray) -> None:
+    def require_attributes(self, attributes: Iterable[str], rows: np.ndarray) -> None:
         """Refuses rows of which any lacks one of these attributes."""
         for name in attributes:
             lacking = [self.clouds[r].id for r in rows if name not in self.clouds[r].attributes]

@@ -23,7 +23,9 @@ from tfrecords_tools.sources.base import (
 log = logging.getLogger(__name__)
 
 _STRAY = re.compile(
-    r"\.|~\$|__MACOSX$|(readme|licen[cs]e)(\.txt)?$|thumbs\.db$|desktop\.ini$", re.I
+    r"\.|~\$|__MACOSX$|(readme|licen[cs]e)(\.txt)?$|thumbs\.db$|desktop\.ini$"
+    r"|cut-objects\.(csvt?|prj)$",
+    re.I,
 )
 _OUTPUT_MARKS = {"dataset_info.json", "run.json"}
 """A folder with one of these was written by this project, and holds no user's clouds."""

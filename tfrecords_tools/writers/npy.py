@@ -92,7 +92,7 @@ def _copy_archive(
         else:
             inner.renamed[place] = name
     if not has_axes(list(members)):
-        points = next(key for key in (*arrays._POINT_KEYS, *members) if key in members)
+        points = next(key for key in (*arrays.POINT_KEYS, *members) if key in members)
         if inner.replaced or inner.renamed:
             written[points] = _changed(load(points), inner_names, inner)
         if not arrays.names_points([points]):  # Only a lone array may have any name.

@@ -21,9 +21,9 @@ def write(source: Path, target: Path, labels: Labels, columns: str | None) -> No
     """Copies the file, with the changes to its fields."""
     table = read_table(source, columns)
     content = read_content(source)
-    data = pcd._DATA.search(content)
+    data = pcd.DATA.search(content)
     assert data is not None
-    count, fields = pcd._parse_header(content[: data.start()])
+    count, fields = pcd.parse_header(content[: data.start()])
     places = {field.name: place for place, field in enumerate(fields) if field.length == 1}
     changes = plan_changes(source, table, labels)
     changes = changes.moved([places.get(name, -1) for name in table.names])
@@ -71,7 +71,7 @@ def _changed(parts: list[np.ndarray], changes: Changes) -> list[np.ndarray]:
 
 
 def _header(
-    header: bytes, fields: Sequence[pcd._Field], changes: Changes, names: Mapping[int, str]
+    header: bytes, fields: Sequence[pcd.Field], changes: Changes, names: Mapping[int, str]
 ) -> bytes:
     lines, line_end = header_lines(header)
     keys = [b"".join(line.lower().split()[:1]) for line in lines]

@@ -19,9 +19,9 @@ def write(source: Path, target: Path, labels: Labels, columns: str | None) -> No
     """Copies the file, with the changes to its vertices."""
     table = read_table(source, columns)
     content = read_content(source)
-    end = ply._END.search(content)
+    end = ply.END.search(content)
     assert end is not None
-    encoding, elements = ply._parse_header(content[: end.start()])
+    encoding, elements = ply.parse_header(content[: end.start()])
     before = elements[: [element.name for element in elements].index("vertex")]
     vertex = elements[len(before)]
     names, types, _ = zip(*vertex.properties, strict=True)
@@ -52,7 +52,7 @@ def class_names(source: Path) -> dict[int, str]:
 
 def property_line(name: str, dtype: np.dtype) -> bytes:
     """The header's line for one value of each vertex."""
-    kind = next(kind for kind, code in ply._TYPES.items() if code == dtype.str[1:])
+    kind = next(kind for kind, code in ply.TYPES.items() if code == dtype.str[1:])
     return f"property {kind} {name}".encode()
 
 

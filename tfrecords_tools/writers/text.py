@@ -27,7 +27,7 @@ def write(source: Path, target: Path, labels: Labels, columns: str | None) -> No
     changes, names = plan_changes(source, table, labels), column_names(table)
     del table
     with open_text(source) as decoded:
-        head, encoding = text._head(decoded), _exact_encoding(source, decoded.encoding)
+        head, encoding = text.read_head(decoded), _exact_encoding(source, decoded.encoding)
     dialect = sniff(head)
     errors = "surrogatepass" if "16" in encoding else "surrogateescape"
     with (

@@ -7,28 +7,16 @@ import numpy as np
 import pytest
 
 import pc_lnl
-from pc_lnl.cli import main
 from pc_lnl.cli.commands import given_settings
 from pc_lnl.cli.parser import parse
 from tests.helpers import blob, python, write_folder
 from tfrecords_tools.datasets.solids import sample_solid
 
 
-@pytest.fixture
-def cli(capsys):
-    def call(*arguments, status=0):
-        actual = main([str(argument) for argument in arguments])
-        captured = capsys.readouterr()
-        assert actual == status, captured.err
-        return captured
-
-    return call
-
-
 def test_help_imports_nothing_heavy():
     process = python("-X", "importtime", "-m", "pc_lnl", "train", "--help")
-    assert "[32; paper, dgcnn: 12]" in " ".join(process.stdout.split())
-    assert "[20; accurate: 16]" in " ".join(process.stdout.split())
+    assert "[32; paper, dgcnn: 12; pyramid: 4]" in " ".join(process.stdout.split())
+    assert "[20; accurate: 16; pyramid: 10]" in " ".join(process.stdout.split())
     assert not {"tensorflow", "keras", "numpy"} & set(process.stderr.split())
 
 

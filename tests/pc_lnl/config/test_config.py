@@ -3,7 +3,7 @@ import typing
 import pytest
 
 from pc_lnl import InputError
-from pc_lnl.config import GROUPS, NETWORKS, Config, Preparation, fields_of, keywords
+from pc_lnl.config import GROUPS, NETWORKS, PREPARATIONS, Config, Labelling, fields_of, keywords
 from pc_lnl.config.toml import read_options
 from pc_lnl.tuning.space import Search
 
@@ -63,7 +63,7 @@ def test_the_default_rate_and_decay_follow_the_optimizer(model):
     ("typed", "groups", "positional"),
     [
         (keywords.NetworkKeywords, NETWORKS.values(), {"model"}),
-        (keywords.PreparationKeywords, [Preparation], set()),
+        (keywords.DataKeywords, [*PREPARATIONS.values(), Labelling], set()),
         (keywords.TrainKeywords, GROUPS, set()),
         (keywords.SpaceKeywords, GROUPS, {"model"}),
         (keywords.TuneKeywords, [*GROUPS, Search], set()),

@@ -140,15 +140,18 @@ def test_edge_conv_tracks_the_statistics_of_all_edges():
 
 def someone_elses_model():
     points = keras.Input((None, 3))
-    x = points
+    x, _ = layers.RandomMix()(points)
     for name in layers.__all__:
-        x = getattr(layers, name)()(x) if name.startswith("Random") else x
+        x = getattr(layers, name)()(x) if name.startswith("Random") and name != "RandomMix" else x
     x = layers.FarthestPoints(12, candidates=16)(layers.RadialOrder()(x))
     near = layers.KNN(k=3)(x)
     x, _ = layers.StandardPose()(x, layers.ApproximateKNN(3)(x))
     local, non_local, values, vectors = layers.EigenGraph(k=4)(x)
     f = layers.EigenFeatureConv(6)(x, values, vectors)
+    (cells,) = layers.CellPyramid(1, k=4)(x)[1]
+    pooled = layers.CellPooling("mean")(f, cells["parents"], cells["centres"])
     levels = [
+        layers.CellUpsampling()(pooled, cells["parents"]),
         layers.InteractionBlock(4, interaction=False)(f, [local, non_local])[0],
         layers.PooledInteractionBlock([2])(f, x, [near]),
         layers.PooledEdges(2)(f, near),

@@ -5,7 +5,7 @@ from scipy.spatial.transform import Rotation
 
 import pc_lnl
 from pc_lnl.cli import main
-from pc_lnl.models.shipped import SHIPPED_FOLDER
+from pc_lnl.models.shipped import DEFAULT_CLASSIFIER, SHIPPED
 from pc_lnl.training.defaults import configure
 
 
@@ -15,7 +15,7 @@ def shipped():
 
 
 def test_it_is_small_calibrated_and_the_default_network(shipped):
-    assert sum(file.stat().st_size for file in SHIPPED_FOLDER.iterdir()) < 10**7
+    assert sum(file.stat().st_size for file in SHIPPED[DEFAULT_CLASSIFIER].iterdir()) < 10**7
     assert len(shipped.class_names) == 40 and shipped.card.temperature < 1
     fresh = pc_lnl.build_model(pose="squared")
     fresh.set_weights(shipped.model.get_weights())

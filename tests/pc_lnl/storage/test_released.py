@@ -58,13 +58,20 @@ OTHER_DEFAULTS = {
     "mixed_precision": True,
     "seed": 3,
     "drop_path": 0.3,
+    "sparse_scans": 0.3,
+    "mix": 0.3,
+    "teacher": "nobody",
+    "cell_size": 0.3,
+    "relief": 0.3,
+    "thinning": 0.6,
 }
 # A network needs one branch, and per-point fusion needs fusion, so two defaults change apart.
 THE_REST = {"non_local": False, "fusion": False}
+STORED = [group for group in config.GROUPS if group is not config.Labelling]
 
 
 def change_defaults(monkeypatch, defaults):
-    for group in (*config.GROUPS, config.TwoBranches):
+    for group in (*STORED, config.TwoBranches):
         fields = dataclasses.fields(group)
         for field in fields:
             monkeypatch.setattr(field, "default", defaults.get(field.name, field.default))
@@ -102,7 +109,7 @@ def stored(request, tmp_path, monkeypatch):
 
 
 def test_the_other_defaults_differ_from_todays():
-    for name, field in config.fields_of(*config.GROUPS).items():
+    for name, field in config.fields_of(*STORED).items():
         assert (OTHER_DEFAULTS | THE_REST)[name] != field.default, name
 
 

@@ -47,7 +47,9 @@ def draws(strategy):
         layers = [getattr(pc_lnl.layers, name)() for name in names]
         layers.append(pc_lnl.layers.Dropout(0.5))
     pairs = strategy.experimental_local_results(
-        strategy.run(lambda: [layer(clouds, training=True) for layer in layers])
+        strategy.run(
+            lambda: [keras.tree.flatten(layer(clouds, training=True))[0] for layer in layers]
+        )
     )
     return [not np.allclose(a, b) for a, b in zip(*pairs, strict=True)]
 

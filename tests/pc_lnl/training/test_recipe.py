@@ -4,16 +4,19 @@ import keras
 import numpy as np
 import pytest
 
+import pc_lnl
 from pc_lnl.config import PAPER_RECIPE, Config, Network, Preparation
+from pc_lnl.evaluation.sample import Sample
 from pc_lnl.tasks.classification import Classification
 from pc_lnl.tasks.objectives import MeanClassAccuracy, SmoothedCrossentropy, fit_temperature
 from pc_lnl.training.compilation import (
-    class_weights,
     compile_trainer,
 )
-from pc_lnl.training.defaults import alignment, resolve
+from pc_lnl.training.defaults import resolve
+from pc_lnl.training.distillation import soft_labels
+from pc_lnl.training.objects import alignment
 from pc_lnl.training.partition import Partition
-from tests.helpers import blob
+from tests.helpers import SMALLEST, blob
 from tfrecords_tools import open_data
 
 
@@ -49,7 +52,8 @@ def test_the_papers_rate_falls_by_cosine_and_its_decay_goes_through_momentum():
 
 
 def test_balancing_gives_each_class_the_same_total():
-    weights = class_weights(np.array([0, 0, 0, 2]), 3)
+    task = Classification(Config.from_options({"balance": True}), 3)
+    weights = task.loss(np.array([3, 0, 1])).class_weights
     assert (3 * weights[0], weights[2]) == pytest.approx((2, 2))
 
 
@@ -87,3 +91,32 @@ def test_alignment_tells_square_headings_from_random_ones():
 
     assert alignment(turned(np.arange(200) * np.pi / 2)) > 0.9
     assert alignment(turned(np.random.default_rng(0).uniform(0, 7, 200))) < 0.25
+
+
+def test_the_loss_of_mixed_clouds_is_that_of_their_labels_in_proportion():
+    pool = keras.layers.GlobalAveragePooling1D()
+    network = keras.Sequential([keras.Input((None, 3)), pool, keras.layers.Dense(3)])
+    network.set_weights([5 * np.eye(3), np.zeros(3)])
+    options = {"mix": 1, "stretch": 1, "shift": 0, "label_smoothing": 0}
+    trainer = compile_trainer(Classification(Config.from_options(options), 3), network, None)
+    labels = np.arange(6) % 3
+    clouds = np.float32(np.eye(3)[labels][:, None].repeat(50, axis=1))
+    logits, shares = outputs = trainer(clouds, training=True)
+    # Each cloud's mean is its mixed label.
+    expected = -np.sum(logits / 5 * keras.ops.log_softmax(logits), axis=1).mean()
+    assert float(trainer.compute_loss(clouds, labels, outputs)) == pytest.approx(expected, rel=1e-5)
+    assert np.min(shares) >= 0.1 and trainer(clouds).shape == (6, 3)
+    assert np.isfinite(trainer.train_on_batch(clouds, labels)).all()
+
+
+def test_a_student_learns_from_its_teachers_answers_and_has_seen_their_clouds(
+    run, classifier, tmp_path
+):
+    records = open_data("shapes")
+    rows = records.rows("test")
+    sample = Sample(classifier, records, rows)
+    expected = (np.eye(6)[sample.labels] + sample.probabilities()) / 2
+    np.testing.assert_allclose(soft_labels(str(run.parent), records, rows), expected, atol=1e-5)
+    options = SMALLEST | {"epochs": 1, "mix": 0.5, "sparse_scans": 0.5, "validation_share": 0}
+    student = pc_lnl.train(records, tmp_path, teacher=run, **options)
+    assert student.card.seen.mask(records).sum() == classifier.card.seen.mask(records).sum()

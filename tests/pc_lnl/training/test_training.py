@@ -13,8 +13,8 @@ from pc_lnl.storage.card import Card
 from pc_lnl.tasks.classification import Classification
 from pc_lnl.training import cross_validation
 from pc_lnl.training.defaults import configure
+from pc_lnl.training.objects import Objects
 from pc_lnl.training.partition import Partition
-from pc_lnl.training.pipeline import Epochs
 from pc_lnl.training.run_folder import RunFolder, exclusive
 from pc_lnl.training.statistics import StatisticsMeter
 from pc_lnl.training.transfer import take_backbone
@@ -153,10 +153,10 @@ def test_epochs_depend_on_their_number_alone_and_draw_new_points():
     records = open_data("shapes")
     rows = records.rows("test")[::10]
 
-    task = Classification(configure({"num_points": 64}), num_classes=6)
+    config = configure({"num_points": 64, "batch_size": 12, "seed": 3})
 
     def epochs(numbers):
-        batches = Epochs(records, rows, task, 12, seed=3).numbered(numbers)
+        batches = Objects(records, rows, config).numbered(numbers)
         return list(batches.as_numpy_iterator())
 
     (first, first_labels), (second, second_labels) = epochs(range(2))
@@ -223,7 +223,7 @@ def test_a_short_run_saves_a_good_model_and_validates_sanely(tmp_path):
 def test_measured_statistics_are_those_of_the_batches():
     network = keras.Sequential([keras.Input((None, 2)), pc_lnl.layers.BatchNorm()])
     clouds = np.random.default_rng(0).normal([5, -3], [0.01, 40], (4, 50, 2)).astype("float32")
-    StatisticsMeter([network]).measure([(clouds, None)] * 3, seed=0)
+    StatisticsMeter([network]).measure([(clouds, None)] * 3, seed=0, count=3)
     expected = [clouds.mean(axis=(0, 1)), clouds.var(axis=(0, 1))]
     np.testing.assert_allclose(network.get_weights()[2:], expected, rtol=1e-3)
 

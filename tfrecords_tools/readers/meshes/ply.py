@@ -17,7 +17,7 @@ from tfrecords_tools.readers.number_lines import HEAD_BYTES, as_declared, parse_
 from tfrecords_tools.readers.ragged import Ragged
 
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
-_TYPES = {
+TYPES = {
     "char": "i1",
     "uchar": "u1",
     "short": "i2",
@@ -31,7 +31,7 @@ _TYPES = {
     "float64": "f8",
     **{f"{kind}{8 * n}": f"{kind[0]}{n}" for kind in ("int", "uint") for n in (1, 2, 4, 8)},
 }
-_END = re.compile(rb"[\r\n][ \t]*end_header[ \t]*(\r*\n|\r|\Z)", re.IGNORECASE)
+END = re.compile(rb"[\r\n][ \t]*end_header[ \t]*(\r*\n|\r|\Z)", re.IGNORECASE)
 
 
 def read(path: Path, columns: str | None) -> Fields:
@@ -58,15 +58,15 @@ def _read_tables(path: Path) -> dict[str, Table]:
     head = read_content(path, HEAD_BYTES)
     if head.lstrip()[:3].lower() != b"ply":
         raise InputError("does not start with 'ply': it may be misnamed")
-    if (end := _END.search(head)) is None:
+    if (end := END.search(head)) is None:
         raise InputError("has no end_header line: it is cut off or damaged")
-    encoding, elements = _parse_header(head[: end.start()])
+    encoding, elements = parse_header(head[: end.start()])
     if encoding == "ascii":
         return _read_text(elements, read_content(path)[end.end() :])
     return _read_binary(elements, read_content(path), end.end())
 
 
-def _parse_header(header: bytes) -> tuple[str, list[Element]]:
+def parse_header(header: bytes) -> tuple[str, list[Element]]:
     """The encoding, and the elements that have any values."""
     encoding, elements, seen = "", [], set()
     for line in header.splitlines():
@@ -99,10 +99,10 @@ def _parse_header(header: bytes) -> tuple[str, list[Element]]:
 def _property(words: list[str], encoding: str) -> Property | None:
     order = _BYTE_ORDERS[encoding]
     match words[1:]:
-        case ["list", size, kind, name] if kind in _TYPES and _TYPES.get(size, "f")[0] != "f":
-            return Property(name, np.dtype(order + _TYPES[kind]), np.dtype(order + _TYPES[size]))
-        case [kind, *name] if kind in _TYPES and name:
-            return Property(" ".join(name), np.dtype(order + _TYPES[kind]))
+        case ["list", size, kind, name] if kind in TYPES and TYPES.get(size, "f")[0] != "f":
+            return Property(name, np.dtype(order + TYPES[kind]), np.dtype(order + TYPES[size]))
+        case [kind, *name] if kind in TYPES and name:
+            return Property(" ".join(name), np.dtype(order + TYPES[kind]))
     return None
 
 

@@ -12,7 +12,7 @@ from tfrecords_tools.cloud import Fields
 from tfrecords_tools.conventions import SCENE_ATTRIBUTES, check_count
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.readers.labels import as_codes, label_places
-from tfrecords_tools.readers.scanners.crs import to_metres, units_of
+from tfrecords_tools.readers.scanners.crs import Units, to_metres, units_of
 from tfrecords_tools.readers.scanners.las_file import LasFile
 from tfrecords_tools.readers.scanners.scans import joined
 from tfrecords_tools.scene import Scene
@@ -46,13 +46,17 @@ def count_rows(path: Path) -> int:
 
 
 def scene_chunks(
-    path: Path, labels: str | Literal[False] | None, attributes: Collection[str]
+    path: Path, labels: str | Literal[False] | None, attributes: Collection[str], unit: float
 ) -> Iterator[Scene]:
-    """Yields all points in metres, with the codes of the field `labels` or the classification."""
+    """Yields all points in metres, with the codes of the field `labels` or the classification.
+
+    `unit` is the metres in a unit of a file that states none.
+    """
     with LasFile(path) as file:
         if file.point_count == 0:
             raise InputError("has no points")
         units = units_of(file.projection)
+        units = Units(unit) if units == Units() else units
         reader = file.reader(None if labels else _layers(attributes))
         header, origin = reader.header, None
         names = list(header.point_format.dimension_names)

@@ -14,14 +14,14 @@ from tfrecords_tools.errors import InputError
 from tfrecords_tools.readers.columns import has_axes, named_fields
 from tfrecords_tools.readers.number_lines import HEAD_BYTES, as_declared, parse_rows, read_content
 
-_DATA = re.compile(rb"[\r\n][ \t]*DATA[ \t]+(\w+)[^\r\n]*(\r*\n|\r|\Z)", re.IGNORECASE)
+DATA = re.compile(rb"[\r\n][ \t]*DATA[ \t]+(\w+)[^\r\n]*(\r*\n|\r|\Z)", re.IGNORECASE)
 _TYPES = {"f4", "f8", *(kind + size for kind in "iu" for size in "1248")}
 _PADDING = "_"
 _LZF_RATIO = 88
 """LZF's best case: 3 bytes that stand for 264."""
 
 
-class _Field(NamedTuple):
+class Field(NamedTuple):
     name: str
     type: np.dtype
     length: int
@@ -30,9 +30,9 @@ class _Field(NamedTuple):
 def read(path: Path, columns: str | None) -> Fields:
     """Reads a cloud. An organised one comes with its rows of NaN."""
     head = read_content(path, HEAD_BYTES)
-    if (data := _DATA.search(head)) is None:
+    if (data := DATA.search(head)) is None:
         raise InputError("has no PCD header that ends with a DATA line: it may be misnamed")
-    count, fields = _parse_header(head[: data.start()])
+    count, fields = parse_header(head[: data.start()])
     readers = {b"ascii": _read_text, b"binary": _read_rows, b"binary_compressed": _read_compressed}
     if data[1].lower() not in readers:
         raise InputError("its DATA line names none of ascii, binary and binary_compressed")
@@ -45,7 +45,7 @@ def read(path: Path, columns: str | None) -> Fields:
     return named_fields(table)
 
 
-def _parse_header(header: bytes) -> tuple[int, list[_Field]]:
+def parse_header(header: bytes) -> tuple[int, list[Field]]:
     lines = [line.partition(b"#")[0].lower().split() for line in header.splitlines()]
     entries = {words[0]: words[1:] for words in lines if len(words) > 1}
 
@@ -68,7 +68,7 @@ def _parse_header(header: bytes) -> tuple[int, list[_Field]]:
     types = [f"{kind.decode('latin-1')}{size}" for kind, size in zip(kinds, sizes, strict=True)]
     if not set(types) <= _TYPES:
         raise InputError("its SIZE and TYPE lines name a type that PCD does not have")
-    fields = list(map(_Field, names, [np.dtype(f"<{kind}") for kind in types], lengths))
+    fields = list(map(Field, names, [np.dtype(f"<{kind}") for kind in types], lengths))
     if not has_axes([field.name for field in fields if field.length == 1]):
         raise InputError("its FIELDS line lacks one of x, y and z")
     if count * _row_bytes(fields) > MAX_FILE_BYTES:
@@ -76,7 +76,7 @@ def _parse_header(header: bytes) -> tuple[int, list[_Field]]:
     return count, fields
 
 
-def _read_text(body: memoryview, count: int, fields: list[_Field]) -> dict[str, np.ndarray]:
+def _read_text(body: memoryview, count: int, fields: list[Field]) -> dict[str, np.ndarray]:
     rows = parse_rows(bytes(body))
     check_whole(count, len(rows))
     if rows.sizes[0] < sum(field.length for field in fields):
@@ -92,7 +92,7 @@ def _read_text(body: memoryview, count: int, fields: list[_Field]) -> dict[str, 
     return as_declared(table, {field.name: field.type for field in fields})
 
 
-def _read_rows(body: memoryview, count: int, fields: list[_Field]) -> dict[str, np.ndarray]:
+def _read_rows(body: memoryview, count: int, fields: list[Field]) -> dict[str, np.ndarray]:
     stride = _row_bytes(fields)
     check_whole(count, min(count, len(body) // stride))
     return {
@@ -101,7 +101,7 @@ def _read_rows(body: memoryview, count: int, fields: list[_Field]) -> dict[str, 
     }
 
 
-def _read_compressed(body: memoryview, count: int, fields: list[_Field]) -> dict[str, np.ndarray]:
+def _read_compressed(body: memoryview, count: int, fields: list[Field]) -> dict[str, np.ndarray]:
     """The values are stored one field after the other, and packed with LZF."""
     packed, size = struct.unpack("<II", bytes(body[:8]).ljust(8, b"\0"))
     check_whole(8 + packed, min(8 + packed, len(body)), "bytes")
@@ -121,16 +121,16 @@ def _read_compressed(body: memoryview, count: int, fields: list[_Field]) -> dict
     }
 
 
-def _scalars(fields: list[_Field]) -> list[tuple[_Field, int]]:
+def _scalars(fields: list[Field]) -> list[tuple[Field, int]]:
     """The fields of one value each, and the bytes of a row that come before them."""
     offsets = np.cumsum([0] + [field.type.itemsize * field.length for field in fields]).tolist()
     return [pair for pair in zip(fields, offsets, strict=False) if pair[0].length == 1]
 
 
-def _row_bytes(fields: list[_Field]) -> int:
+def _row_bytes(fields: list[Field]) -> int:
     return sum(field.type.itemsize * field.length for field in fields)
 
 
-def _without_padding(fields: list[_Field]) -> list[_Field]:
+def _without_padding(fields: list[Field]) -> list[Field]:
     """Text and compressed data may leave out the padding that the header lists."""
     return [field for field in fields if field.name != _PADDING]

@@ -1,0 +1,130 @@
+"""What a classifier's export serves: raw clouds in, names and probabilities out."""
+
+from collections.abc import Callable
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from pc_lnl.exporters.saved_model import MAX_POINTS, Outputs, Signatures, require, upright
+from pc_lnl.inference.classifier import Classifier
+from pc_lnl.preparation.objects import prepare
+from pc_lnl.preparation.ranges import objection
+from pc_lnl.storage.card import Card
+from tfrecords_tools.conventions import ATTRIBUTES
+
+MAX_CLOUDS = 1024
+"""The most in one request."""
+
+TOP_CLASSES = 5
+
+
+def signatures(classifier: Classifier) -> tuple[keras.Model, Signatures]:
+    """The network that they run, and the signatures by name."""
+    channels = classifier.preparation.raw_channels
+    network = _with_descriptor(classifier.model)
+    run = _runner(classifier, network)
+
+    def run_batch(points: tf.Tensor) -> Outputs:
+        # The server feeds a tensor of any shape, whatever the signature says.
+        shape = tf.raw_ops.Shape(input=points)
+        fits = (tf.raw_ops.Rank(input=points) == 3) & (shape[-1] == channels)
+        with require({f"points must have the shape (clouds, points, {channels})": fits}):
+            shape = tf.identity(shape)
+        rows = tf.reshape(points, (shape[0] * shape[1], shape[2]))
+        return run(rows, tf.fill(shape[:1], shape[1]))
+
+    def classify(points: tf.Tensor) -> Outputs:
+        return _answers(classifier, run_batch(points)["logits"])
+
+    def describe(points: tf.Tensor) -> Outputs:
+        return {"descriptor": run_batch(points)["descriptor"]}
+
+    def ragged(points: tf.Tensor, counts: tf.Tensor) -> Outputs:
+        outputs = dict(run(points, counts))
+        return _answers(classifier, outputs.pop("logits")) | outputs
+
+    batch = [tf.TensorSpec((None, None, channels), tf.float64, "points")]
+    found: Signatures = {
+        "serving_default": (classify, batch),
+        "ragged": (ragged, _ragged_specs(channels)),
+    }
+    if "descriptor" in network.output:
+        found["describe"] = describe, batch
+    return network, found
+
+
+def sample_clouds(card: Card) -> list[np.ndarray]:
+    """A sparse and a dense one, which take different ways through the preparation.
+
+    Their size, colour and intensity are in the range of the training clouds.
+    """
+    random, settings = np.random.default_rng(0), card.preparation
+    highest = {name: high for name, (_, high) in card.scales.ranges.items()}
+    names = ["size"] * 3 + [name for name in settings.attributes for _ in ATTRIBUTES[name]]
+    factors = [highest.get(name, 1) for name in names]
+    counts = (settings.num_points // 4, settings.num_points * 5)
+    return [random.random((count, len(names))) * factors for count in counts]
+
+
+def _runner(classifier: Classifier, network: keras.Model) -> Callable[..., Outputs]:
+    """Runs a request one cloud at a time, so memory does not grow with their number."""
+    settings, scales = classifier.preparation, classifier.card.scales
+    specs = {key: tf.TensorSpec(x.shape[1:]) for key, x in network.output.items()}
+
+    def run(points: tf.Tensor, counts: tf.Tensor) -> Outputs:
+        with require(_conditions(points, counts, settings.raw_channels)):
+            ends = tf.cumsum(counts)
+
+        def one(i: tf.Tensor) -> Outputs:
+            raw = upright(points[ends[i] - counts[i] : ends[i]], settings)
+            cloud = prepare(raw, settings, scales=scales)
+            reason = objection(cloud, settings, scales)
+            with tf.control_dependencies([tf.debugging.Assert(tf.equal(reason, ""), [reason])]):
+                outputs = network(tf.identity(cloud)[None], training=False)
+            return {key: tf.cast(x[0], tf.float32) for key, x in outputs.items()}
+
+        return tf.map_fn(
+            one, tf.range(tf.size(ends)), fn_output_signature=specs, parallel_iterations=4
+        )
+
+    return tf.function(run, _ragged_specs(settings.raw_channels), autograph=False)
+
+
+def _conditions(points: tf.Tensor, counts: tf.Tensor, channels: int) -> dict[str, tf.Tensor]:
+    clouds, shape = tf.size(counts), tf.shape(points)
+    total = tf.reduce_sum(tf.cast(counts, tf.int64))
+    return {
+        f"each point must have {channels} values": tf.equal(shape[-1], channels),
+        f"a request must hold 1 to {MAX_CLOUDS:,} clouds": (clouds >= 1) & (clouds <= MAX_CLOUDS),
+        f"a request may hold at most {MAX_POINTS:,} points": shape[0] <= MAX_POINTS,
+        "counts must not be negative, and must add up to the number of points": (
+            tf.reduce_all(counts >= 0) & tf.equal(total, tf.cast(shape[0], tf.int64))
+        ),
+    }
+
+
+def _answers(classifier: Classifier, logits: tf.Tensor) -> Outputs:
+    probabilities = classifier.probabilities(logits)
+    top = tf.math.top_k(probabilities, min(TOP_CLASSES, len(classifier.class_names)))
+    labels = tf.gather(classifier.class_names, top.indices)
+    return {
+        "probabilities": probabilities,
+        "label": labels[:, 0],
+        "top_labels": labels,
+        "top_probabilities": top.values,
+    }
+
+
+def _with_descriptor(model: keras.Model) -> keras.Model:
+    """The logits and any layer named `descriptor`, such as `build_model`'s networks have."""
+    outputs = {"logits": model.outputs[0]}
+    outputs |= {layer.name: layer.output for layer in model.layers if layer.name == "descriptor"}
+    return keras.Model(model.inputs[0], outputs)
+
+
+def _ragged_specs(channels: int) -> list[tf.TensorSpec]:
+    return [
+        tf.TensorSpec((None, channels), tf.float64, "points"),
+        tf.TensorSpec((None,), tf.int32, "counts"),
+    ]

@@ -1,0 +1,119 @@
+"""tf.data from TFRecords to batches of prepared windows of scenes."""
+
+import dataclasses
+import logging
+import math
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from pc_lnl.config import Config, Scales, ScenePreparation, SceneRecipe
+from pc_lnl.inference.scenes import attribute_columns
+from pc_lnl.training.batches import Batches
+from pc_lnl.training.cell_size import choose_cell_size
+from pc_lnl.training.windows import Windows
+from tfrecords_tools.errors import InputError
+from tfrecords_tools.records.index import Records
+
+log = logging.getLogger(__name__)
+
+_EPOCH = 200
+"""Windows in an epoch."""
+
+_SHOWN, _PASSES = 6000, 10
+"""By default a run sees so many windows or, if that is more, each point so many times."""
+
+_HELD_OUT = 48
+"""At most so many windows stand for a held-out split."""
+
+_WITHOUT_RETURNS, _WITH_NOISE = 0.3, 0.3
+"""The shares of the training windows that lose their return numbers, and that get noise points."""
+
+
+class Scenes(Batches):
+    """Windows around points of every class alike, each thinned by its own share."""
+
+    size = _EPOCH
+
+    def __init__(self, records: Records, rows: np.ndarray, config: Config) -> None:
+        super().__init__(records, rows, config)
+        assert isinstance(config.preparation, ScenePreparation)
+        assert isinstance(config.recipe, SceneRecipe)
+        self._settings, self._thinning = config.preparation, config.recipe.thinning
+        self._windows = self._read(rows)
+        self.counts = self._windows.counts.sum(axis=0)
+        chances = np.sum(self._windows.counts / np.maximum(self.counts, 1), axis=1)
+        self._limits = tf.constant(np.cumsum(chances) / chances.sum())
+
+    @staticmethod
+    def fitted(config: Config, records: Records, rows: np.ndarray, replicas: int) -> Config:
+        settings, chosen = config.preparation, {*config.given, *config.kept}
+        assert isinstance(settings, ScenePreparation)
+        records.require_attributes(set(settings.attributes) - {"returns"}, rows)
+        areas = [records.clouds[row] for row in rows]
+        changes: dict[str, Any] = {}
+        if "attributes" not in chosen and any("returns" in area.attributes for area in areas):
+            changes["attributes"] = ("returns",)
+        sizes = np.array([area.count for area in areas])
+        if "num_points" not in chosen:
+            whole = np.bincount(np.unique(records.files[rows], return_inverse=True)[1], sizes)
+            usual = 2 ** math.ceil(math.log2(max(16, np.quantile(whole, 0.75))))
+            changes["num_points"] = min(settings.num_points, usual)
+        if not settings.cell_size:
+            changes["cell_size"] = choose_cell_size(records, rows)
+            log.info("the smallest cells are %g wide; see --cell-size", changes["cell_size"])
+        settings = dataclasses.replace(settings, **changes)
+        shown = max(_SHOWN, _PASSES * int(sizes.sum()) // settings.num_points)
+        recipe = config.recipe.fitted(_EPOCH, replicas, shown=shown)
+        return dataclasses.replace(config, preparation=settings, recipe=recipe)
+
+    def clouds(self, seed: tf.Tensor) -> tf.data.Dataset:
+        def draw(place: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            seeds = tf.unstack(tf.random.split(tf.stack([seed, place]), 4))
+            draws = tf.random.stateless_uniform((4,), seeds[0], dtype=tf.float64)
+            block = tf.searchsorted(self._limits[:-1], draws[:1], side="right")[0]
+            share = tf.cast(self._thinning ** draws[1], tf.float32)
+            raw, labels = self._windows.around(block, share, seeds[1])
+            if "returns" in self._settings.attributes:
+                returns = tf.where(
+                    draws[2] < _WITHOUT_RETURNS, tf.constant(0, raw.dtype), raw[:, -2:]
+                )
+                raw = tf.concat([raw[:, :-2], returns], axis=1)
+            return _with_noise(self._windows.prepared(raw, seeds[2]), labels, draws[3], seeds[3])
+
+        return tf.data.Dataset.range(self.size).map(draw)
+
+    def held_out(self, rows: np.ndarray) -> tf.data.Dataset:
+        """Windows that are spread evenly over the labelled points, and not thinned."""
+        windows = self._read(rows)
+        ends = np.cumsum(windows.counts.sum(axis=1))
+        if not ends[-1]:
+            raise InputError("the held-out scenes have no labelled point; check their classes")
+        count = min(_HELD_OUT, math.ceil(2 * ends[-1] / self._settings.num_points))
+        blocks = np.searchsorted(ends, (np.arange(count) + 0.5) / count * ends[-1])
+
+        def draw(block: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            seed = tf.stack([block, block])
+            raw, labels = windows.around(block, tf.constant(1.0), seed)
+            return windows.prepared(raw, seed), labels
+
+        return tf.data.Dataset.from_tensor_slices(blocks).map(draw)
+
+    def _read(self, rows: np.ndarray) -> Windows:
+        scales = Scales(dict(self.records.full_scales))
+        scenes = (
+            (np.hstack([scene.points, attribute_columns(scene, self._settings, scales)]), labels)
+            for _, scene, labels in self.records.scenes(rows)
+        )
+        return Windows(scenes, self._settings, len(self.records.class_names))
+
+
+def _with_noise(
+    cloud: tf.Tensor, labels: tf.Tensor, draw: tf.Tensor, seed: tf.Tensor
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """Moves a point in 5,000 far up or down, as in a tile whose noise nobody has marked."""
+    chances, sides, lengths = tf.unstack(tf.random.stateless_uniform((3, tf.size(labels)), seed))
+    noise = (chances < 2e-4) & (draw < _WITH_NOISE)
+    rises = tf.where(noise, tf.sign(sides - 0.5) * 4 * 40**lengths, 0)
+    return cloud + rises[:, None] * tf.one_hot(2, cloud.shape[-1]), tf.where(noise, -1, labels)
