@@ -139,3 +139,11 @@ def test_the_tuning_example_runs(tmp_path, monkeypatch):
     values = names["tuner"].get_best_hyperparameters()[0].values
     assert values.keys() == {"k", "num_blocks", "width"}
     assert names["network"].get_layer("backbone").get_layer("graphs").k == values["k"]
+
+
+@pytest.mark.slow
+def test_the_scene_example_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(examples("docs/scenes.md"), names := {})
+    assert names["probabilities"].shape[1] == 4
+    assert pc_lnl.evaluate("my_segmenter", "town.laz", split="all").oa > 0.8

@@ -67,9 +67,36 @@ def complexity() -> Iterator[list[str]]:
         yield [f"`{name}`", f"{row['parameters'] / 1e6:.2f}", f"{row['gflop']:.2f}", *times]
 
 
+def choices() -> Iterator[list[str]]:
+    yield ["Runs", "Change", "Seeds", "Validation OA, %", "mAcc, %", "NLL × 100"]
+    rows: dict[str, list[dict[str, Any]]] = {}
+    for name, run in record.read(record.RESULTS / "choices.json").items():
+        rows.setdefault(name.rpartition("_")[0], []).append(run)
+    for row, runs in rows.items():
+        scale, change = row.split("/")
+        figures = (_mean(runs, key) for key in ("oa", "macc", "nll"))
+        yield [scale, "none" if change == "plain" else f"`{change}`", str(len(runs)), *figures]
+
+
+def aerial() -> Iterator[list[str]]:
+    yield ["Tiles", "Input", "mIoU, %", "IoU by class, %"]
+    for tiles, measured in record.read(record.RESULTS / "aerial.json").items():
+        for change, scores in measured["scores"].items():
+            each = (
+                f"{k} {100 * x:.0f}" for k, x in scores.items() if k not in ("miou", "oa", "ece")
+            )
+            yield [tiles, change, f"{100 * scores['miou']:.1f}", ", ".join(each)]
+
+
+def aerial_stability() -> Iterator[list[str]]:
+    measured = record.read(record.RESULTS / "aerial.json")
+    yield ["Labels changed by", *(f"{tiles}, %" for tiles in measured)]
+    for change in next(iter(measured.values()))["changed"]:
+        yield [change, *(f"{100 * own['changed'][change]:.3f}" for own in measured.values())]
+
+
 TABLES: dict[str, Callable[[], Iterator[list[str]]]] = {
-    "accuracy": accuracy,
-    "complexity": complexity,
+    **{x.__name__: x for x in (accuracy, complexity, choices, aerial, aerial_stability)},
     **{name: partial(ablation, name) for name in ("block_ablation", "network_ablation")},
     **{name: partial(grid, name) for name in paper.GRIDS},
 }

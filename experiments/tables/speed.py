@@ -145,7 +145,22 @@ def data() -> Iterator[list[str]]:
         yield [f"The pipeline's {title}", f"{measured['pipeline'][key]:,.0f} clouds a second"]
 
 
+def scenes() -> Iterator[list[str]]:
+    measured = part("scenes")
+    yield ["From LAZ to LAZ", "Points", "Points a second", "Peak memory"]
+    low, middle, high = measured["ratios"]
+    size, ratio = (
+        f"{measured['points'] / 1e6:.0f} million",
+        f"{middle:.1f} ×, {low:.1f} to {high:.1f}",
+    )
+    yield ["Boosted trees", size, f"{round(measured['trees'], -3):,.0f}", ""]
+    yield ["`aerial`", size, f"{round(measured['segment'], -3):,.0f} ({ratio})", ""]
+    for own in measured["commands"]:
+        figures = f"{own['points'] / 1e6:.0f} million", f"{round(own['pace'], -3):,.0f}"
+        yield ["`pc-lnl segment`, with its start-up", *figures, f"{own['MB']:,} MB"]
+
+
 TABLES: dict[str, Callable[[], Iterator[list[str]]]] = {
     table.__name__: table
-    for table in (headline, modes, sizes, interfaces, command, layers, reading, data)
+    for table in (headline, modes, sizes, interfaces, command, layers, reading, data, scenes)
 }

@@ -21,11 +21,14 @@ log = logging.getLogger(__name__)
 
 
 def demo(args: Namespace) -> None:
-    """Try the shipped model; then generate shapes, convert them, train, evaluate and predict."""
-    from pc_lnl.cli.demo import classify_furniture, train_on_shapes
+    """Try the shipped models; then generate shapes, convert them, train, evaluate and predict."""
+    from pc_lnl.cli.demo import classify_furniture, label_town, train_on_shapes
 
     output.print_answers(classify_furniture(args.out), "table")
     print(flush=True)
+    scores, picture = label_town(args.out)
+    output.print_scores(scores.summary())
+    print(output.printable(f"its map is {picture}"), end="\n\n", flush=True)
     scores, answers = train_on_shapes(args.out)
     output.print_scores(scores.summary())
     print()

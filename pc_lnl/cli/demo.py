@@ -1,4 +1,4 @@
-"""The shipped model on some furniture, then the whole way of the data on generated shapes."""
+"""The shipped models on furniture and on a town, then the way of the data on generated shapes."""
 
 import logging
 import shlex
@@ -10,11 +10,15 @@ import trimesh
 from pc_lnl.evaluation.metrics import Scores
 from pc_lnl.evaluation.scoring import evaluate
 from pc_lnl.inference.files import Answer, predict_files
-from pc_lnl.inference.loading import load_classifier
-from pc_lnl.models.shipped import DEFAULT_CLASSIFIER, SHIPPED
+from pc_lnl.inference.loading import load_classifier, load_for_scenes
+from pc_lnl.inference.scene_files import segment_file
+from pc_lnl.models.shipped import DEFAULT_CLASSIFIER, DEFAULT_SEGMENTER, SHIPPED
 from pc_lnl.training.entry import train
 from tfrecords_tools.conversion import convert
 from tfrecords_tools.datasets.solids import SOLIDS, sample_solid
+from tfrecords_tools.datasets.town import write_town
+from tfrecords_tools.inspection.maps import draw_scenes
+from tfrecords_tools.readers.scenes import read_scene
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +52,22 @@ def classify_furniture(out: Path) -> list[Answer]:
         top=2,
         min_probability=0,
     )[0]
+
+
+def label_town(out: Path) -> tuple[Scores, Path]:
+    """Labels a generated airborne scan with the shipped model. Returns its scores and a map."""
+    log.info("labelling a generated town with the shipped model, %s", DEFAULT_SEGMENTER)
+    model, folder = load_for_scenes(SHIPPED[DEFAULT_SEGMENTER]), out / "town"
+    folder.mkdir(parents=True, exist_ok=True)
+    truth = write_town(folder / "truth.laz", seed=0, size=100)
+    scan = write_town(folder / "scan.laz", seed=0, size=100, labelled=False)
+    segment_file(model, scan, labelled := folder / "labelled" / scan.name)
+    scenes = {"truth": read_scene(truth), "answer": read_scene(labelled)}
+    maps = {
+        title: (x.points, model.classes.labels(np.asarray(x.codes))) for title, x in scenes.items()
+    }
+    draw_scenes(maps, model.class_names, folder / "map.png")
+    return evaluate(model, truth, split="all"), folder / "map.png"
 
 
 def train_on_shapes(out: Path) -> tuple[Scores, list[Answer]]:

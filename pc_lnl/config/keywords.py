@@ -52,6 +52,7 @@ class _RunKeywords(DataKeywords, total=False):
     sparse_scans: float
     mix: float
     relief: float
+    paste: float
     thinning: float
     mirror: bool
     turn: float

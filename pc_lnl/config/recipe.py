@@ -50,7 +50,8 @@ class Recipe(Settings):
         None, "also learn the answers of this model, or the mean answers of a folder of runs"
     )
     mixed_precision: bool | None = setting(
-        None, "compute in bfloat16; by default on GPUs that are made for it"
+        None,
+        "compute in bfloat16; by default on GPUs made for it, and for accurate on such CPUs",
     )
     seed: int = setting(1, "decides all that is random", within=(0, 2**31 - 1))
 
@@ -87,8 +88,12 @@ class SceneRecipe(Recipe):
     mirror: bool = redefault(Recipe, "mirror", True)
     turn: float = redefault(Recipe, "turn", 1.0)
     validation_share: float = redefault(Recipe, "validation_share", 0.15)
+    mixed_precision: bool | None = redefault(Recipe, "mixed_precision", False)
     relief: float = setting(
         0.1, "add hills of up to this slope to a scene, mostly far less", within=(0, 2)
+    )
+    paste: float = setting(
+        0.5, "share of a scene's windows that get rare classes from another", within=(0, 1)
     )
     thinning: float = setting(
         0.3, "a scene's window keeps from this share of its points to all", within=(0.001, 1)

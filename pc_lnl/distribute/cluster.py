@@ -5,16 +5,19 @@ import functools
 import hashlib
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
 
+from pc_lnl.config import Accurate, Network
 from pc_lnl.distribute.devices import Devices
 from pc_lnl.distribute.replicas import worker_count
 from tfrecords_tools.errors import InputError, as_input_error
 
 _MAX_REPLICAS = 64
+_CPU_INFO = Path("/proc/cpuinfo")
 
 
 class Cluster(Devices):
@@ -28,7 +31,6 @@ class Cluster(Devices):
         self.is_chief = bool(strategy.extended.should_checkpoint) if self.workers > 1 else True
         gpus = tf.config.get_visible_devices("GPU")
         self._kind = "GPU" if gpus else "CPU"
-        self.gain_from_mixed_precision = bool(gpus) and all(map(_has_bfloat16, gpus))
 
     @classmethod
     def join(cls, replicas: int | None = None) -> Self:
@@ -52,6 +54,13 @@ class Cluster(Devices):
             return f"the {self._kind}"
         where = f" in {self.workers} workers" if self.workers > 1 else ""
         return f"{self.replicas} {self._kind} replicas{where}"
+
+    def gain_from_mixed_precision(self, network: Network) -> bool:
+        if gpus := tf.config.get_visible_devices("GPU"):
+            return all(map(_has_bfloat16, gpus))
+        # On a CPU the other networks spend as long on converting as their products save.
+        suits = isinstance(network, Accurate) and self.replicas == 1
+        return suits and _CPU_INFO.exists() and "avx512_bf16" in _CPU_INFO.read_text()
 
     def scope(self) -> contextlib.AbstractContextManager[Any]:
         return self.strategy.scope() if self.replicas > 1 else super().scope()

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from pc_lnl.config import Network
+
 
 class Devices:
     """Where `fit` runs. These are the answers for a single device."""
@@ -12,7 +14,9 @@ class Devices:
     is_chief = True
     """Whether this process reads and writes the run folder."""
 
-    gain_from_mixed_precision = False
+    def gain_from_mixed_precision(self, network: Network) -> bool:
+        """Whether bfloat16 is known to train this network quicker here."""
+        return False
 
     def scope(self) -> contextlib.AbstractContextManager[Any]:
         """Where to make variables."""

@@ -31,7 +31,7 @@ Receiver: TypeAlias = Callable[[np.ndarray, np.ndarray], None]
 """Takes some rows of a scene, and their `(rows, classes)` probabilities."""
 
 _IN_MEMORY_BYTES = 2**27
-_MOST_THREADS = 4
+_MOST_THREADS = 3
 _FEWEST_CELLS_ACROSS = 12
 _FEWEST_POINTS_PER_BLOCK = 2
 
@@ -59,7 +59,7 @@ class ScenePredictor(Model, abc.ABC):
         margin: how far a window looks beyond its own points, in cells.
     """
 
-    window_points = 750_000
+    window_points = 400_000
     margin = 24
 
     @property

@@ -40,13 +40,15 @@ class Tile:
         self._scratch, self._lock, self._side = scratch, threading.Lock(), BLOCK * cell_size
         self._record = np.dtype([("xyz", "f8", 3), ("rest", "f4", channels - 3), ("row", "i8")])
         self._chunks: list[tuple[np.ndarray, np.ndarray]] = []
-        self.count = 0
+        self.count, self._middle = 0, np.zeros(2)
         self.corner, self.far_corner = np.full(3, np.inf), np.full(3, -np.inf)
 
     def add(self, points: np.ndarray, attributes: np.ndarray, rows: np.ndarray) -> None:
         """Files some finite points, with their further columns and their rows in the scene."""
         if not len(rows):
             return
+        if not self.count:
+            self._middle = np.floor(np.median(points[::64, :2], axis=0) / self._side)
         self.corner = np.minimum(self.corner, [axis.min() for axis in points.T])
         self.far_corner = np.maximum(self.far_corner, [axis.max() for axis in points.T])
         x, y = self._blocks(points)
@@ -85,8 +87,8 @@ class Tile:
     def _blocks(self, points: np.ndarray) -> list[np.ndarray]:
         """Places from 0 up, with room for a margin. The farthest strays share a block."""
         limit = _ROW // 8
-        places = (np.floor(axis / self._side).clip(-limit, limit) for axis in points.T[:2])
-        return [axis.astype(np.int64) + 2 * limit for axis in places]
+        places = (np.floor(points[:, i] / self._side) - self._middle[i] for i in range(2))
+        return [axis.clip(-limit, limit).astype(np.int64) + 2 * limit for axis in places]
 
     def _runs(self, low: np.ndarray, high: np.ndarray) -> Iterator[tuple[int, int]]:
         for keys, starts in self._chunks:

@@ -3,11 +3,12 @@
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from pc_lnl.layers.base import GeometryLayer, positive, register
 from pc_lnl.ops import cell_neighbours, column_numbers, occupied_cells, pool_cells
-from pc_lnl.ops.grid import FIXED_SHAPES
+from pc_lnl.ops.grid import FIXED_SHAPES, nearest_columns
 from pc_lnl.types import Tensor
 
 _NEAR = 2
@@ -33,7 +34,8 @@ class CellPyramid(GeometryLayer):
 
     Returns:
         A tuple. First `(batch, points, 3 * levels)` heights: at each level, how far a point lies
-        above the lowest of its column and of the near columns, and below the highest of those.
+        above the bottom of its column, allowing for the slope, above the bottom of the near
+        columns, and below their top.
         Then a dict for each level, finest first, with lengths in that level's cells:
 
         - `parents`: the cell of each point, `(batch, points)`, or of each finer cell, `(1, finer)`;
@@ -67,8 +69,11 @@ class CellPyramid(GeometryLayer):
             highest = pool_cells(highest, parents, count, "max")
             around, rises = cell_neighbours(cells, self.k)
             near = ops.where(rises <= _NEAR, around, ops.arange(count, dtype="int32"))
-            marks = _height_marks(cells, around, lowest, highest)
-            heights += [xyz[:, 2] - ops.take(mark, homes, axis=0) for mark in marks]
+            columns = column_numbers(cells)
+            marks = _height_marks(columns, around, lowest, highest)
+            slopes = _slopes(marks[0] / side, around)
+            heights.append(_above_slope(xyz, side, homes, columns, slopes))
+            heights += [xyz[:, 2] - ops.take(mark, homes, axis=0) for mark in marks[1:]]
             rises = [centres[:, 2] - mark for mark in (*marks, lowest, highest)]
             rises += [
                 centres[:, 2] - ops.take(centres[:, 2], around[i], axis=0)
@@ -104,9 +109,9 @@ class CellPyramid(GeometryLayer):
         return keras.KerasTensor((*rows[0], 3 * self.levels)), [level(x) for x in rows]
 
 
-def _height_marks(cells: Tensor, around: Tensor, lowest: Tensor, highest: Tensor) -> list[Tensor]:
+def _height_marks(columns: Tensor, around: Tensor, lowest: Tensor, highest: Tensor) -> list[Tensor]:
     """For each cell, the bottom of its column, and the bottom and top of the near columns."""
-    columns, count = column_numbers(cells), ops.shape(cells)[0]
+    count = ops.shape(columns)[0]
     bottom = ops.take(ops.segment_min(lowest, columns, count), columns, axis=0)
     top = ops.take(ops.segment_max(highest, columns, count), columns, axis=0)
     return [
@@ -114,6 +119,26 @@ def _height_marks(cells: Tensor, around: Tensor, lowest: Tensor, highest: Tensor
         ops.minimum(bottom, ops.min(ops.take(bottom, around, axis=0), axis=0)),
         ops.maximum(top, ops.max(ops.take(top, around, axis=0), axis=0)),
     ]
+
+
+def _slopes(bottoms: Tensor, around: Tensor) -> Tensor:
+    """`(2, cells)`: how the near columns' bottoms rise along x and y. A cliff counts as level."""
+    steps = np.reshape(nearest_columns(max(0, around.shape[0] - 2)), (-1, 2))
+    rises = ops.take(bottoms, around[2:], axis=0) - bottoms
+    fit = np.linalg.pinv(steps).astype("float32")
+    return ops.matmul(fit, ops.where(ops.abs(rises) < _NEAR, rises, 0))
+
+
+def _above_slope(xyz: Tensor, side: int, homes: Tensor, columns: Tensor, slopes: Tensor) -> Tensor:
+    """How far each point lies above the sloping plane that touches its column's points from below.
+
+    On a hillside, this is what tells grass from the ground.
+    """
+    x, y, heights = ops.unstack(xyz, axis=1)
+    for axis, slope in zip((x, y), ops.unstack(slopes), strict=True):
+        heights = heights - (axis - side * ops.floor(axis / side)) * ops.take(slope, homes, axis=0)
+    own = ops.take(columns, homes, axis=0)
+    return heights - ops.take(ops.segment_min(heights, own, ops.shape(columns)[0]), own, axis=0)
 
 
 def _spread(centres: Tensor, neighbours: Tensor) -> list[Tensor]:

@@ -9,6 +9,7 @@ from pc_lnl.layers import (
     CellPooling,
     CellPyramid,
     CellUpsampling,
+    Dropout,
     PooledInteractionBlock,
 )
 from pc_lnl.layers.mlp import activate
@@ -17,6 +18,7 @@ from pc_lnl.types import Tensor
 
 _POINT_UNITS = 24
 _UNITS = (32, 64, 96, 128, 128)
+_DROPOUT = 0.3
 
 TOP_CELL = 2 ** (len(_UNITS) - 1)
 """The side of the largest cells. Moving a scene by a multiple of it changes no answer."""
@@ -47,6 +49,8 @@ def stages(points: Tensor, network: Network, normals: bool) -> list[Stage]:
 
     for i in range(len(levels), 0, -1):
         units = scaled(_UNITS[max(0, i - 2)], network)
+        # Without dropout, the coarse levels learn the training sites by heart.
+        features = Dropout(_DROPOUT)(features) if i > 2 else features
         coarse = keras.layers.Dense(units, use_bias=False, name=f"up_{i}")(features)
         coarse = CellUpsampling()(coarse, levels[i - 1]["parents"])
         features = activate(coarse + linear(skips[i - 1], units, f"skip_{i}"))

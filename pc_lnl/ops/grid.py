@@ -54,7 +54,7 @@ def cell_neighbours(cells: Tensor, k: int) -> tuple[Tensor, Tensor]:
         `(k, cells)` indices, and how many cells higher or lower each neighbour lies. Where a
         column is empty, the cell is its own neighbour.
     """
-    steps = _nearest_columns(max(0, k - 2))
+    steps = nearest_columns(max(0, k - 2))
     reach = max((max(map(abs, step)) for step in steps), default=0)
     keys, (row, column, height) = _keys(cells, reach)
     last = ops.cast(ops.argmax(keys), "int32")
@@ -92,7 +92,8 @@ def _keys(cells: Tensor, reach: int = 0) -> tuple[Tensor, tuple[Tensor, Tensor, 
     return (cloud * (length + reach) + x) * row + y * column + z, (row, column, height)
 
 
-def _nearest_columns(count: int) -> list[tuple[int, ...]]:
+def nearest_columns(count: int) -> list[tuple[int, ...]]:
+    """The steps along x and y to so many near columns, the nearest first."""
     reach = math.isqrt(count) + 1
     steps = itertools.product(range(-reach, reach + 1), repeat=2)
     return sorted(steps, key=lambda step: math.hypot(*step))[1 : count + 1]

@@ -56,7 +56,7 @@ def fit(
     assert recipe.epochs is not None, "the recipe must be fitted to the data"
     epochs, steps = recipe.epochs, feed.size // recipe.batch_size
     mixed = recipe.mixed_precision
-    mixed = devices.gain_from_mixed_precision if mixed is None else mixed
+    mixed = devices.gain_from_mixed_precision(task.config.network) if mixed is None else mixed
     keras.utils.set_random_seed(recipe.seed)
     with devices.scope(), _policy("mixed_bfloat16" if mixed else "float32"):
         network = task.build_network()

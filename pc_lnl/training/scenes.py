@@ -12,6 +12,7 @@ from pc_lnl.config import Config, Scales, ScenePreparation, SceneRecipe
 from pc_lnl.inference.scenes import attribute_columns
 from pc_lnl.training.batches import Batches
 from pc_lnl.training.cell_size import choose_cell_size
+from pc_lnl.training.window_changes import paste, with_noise
 from pc_lnl.training.windows import Windows
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.records.index import Records
@@ -30,6 +31,11 @@ _HELD_OUT = 48
 _WITHOUT_RETURNS, _WITH_NOISE = 0.3, 0.3
 """The shares of the training windows that lose their return numbers, and that get noise points."""
 
+_NOISE = 2e-4
+
+_RARE = 0.1
+"""A class is rare if it has under this share of the mean class's points."""
+
 
 class Scenes(Batches):
     """Windows around points of every class alike, each thinned by its own share."""
@@ -40,10 +46,11 @@ class Scenes(Batches):
         super().__init__(records, rows, config)
         assert isinstance(config.preparation, ScenePreparation)
         assert isinstance(config.recipe, SceneRecipe)
-        self._settings, self._thinning = config.preparation, config.recipe.thinning
+        self._settings, self._recipe = config.preparation, config.recipe
         self._windows = self._read(rows)
         self.counts = self._windows.counts.sum(axis=0)
         chances = np.sum(self._windows.counts / np.maximum(self.counts, 1), axis=1)
+        self._rare = np.flatnonzero(self.counts < _RARE * self.counts.mean()).astype(np.int32)
         self._limits = tf.constant(np.cumsum(chances) / chances.sum())
 
     @staticmethod
@@ -69,18 +76,27 @@ class Scenes(Batches):
         return dataclasses.replace(config, preparation=settings, recipe=recipe)
 
     def clouds(self, seed: tf.Tensor) -> tf.data.Dataset:
+        def window(seed: tf.Tensor, share: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            first, second = tf.unstack(tf.random.split(seed))
+            chance = tf.random.stateless_uniform((1,), first, dtype=tf.float64)
+            block = tf.searchsorted(self._limits[:-1], chance, side="right")[0]
+            return self._windows.around(block, share, second)
+
         def draw(place: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            seeds = tf.unstack(tf.random.split(tf.stack([seed, place]), 4))
-            draws = tf.random.stateless_uniform((4,), seeds[0], dtype=tf.float64)
-            block = tf.searchsorted(self._limits[:-1], draws[:1], side="right")[0]
-            share = tf.cast(self._thinning ** draws[1], tf.float32)
-            raw, labels = self._windows.around(block, share, seeds[1])
+            seeds = tf.unstack(tf.random.split(tf.stack([seed, place]), 6))
+            thinned, pasted, bare, noisy = tf.unstack(tf.random.stateless_uniform((4,), seeds[0]))
+            share = self._recipe.thinning**thinned
+            own = window(seeds[1], share)
+            raw, labels = tf.cond(
+                pasted < self._recipe.paste,
+                lambda: paste(own, window(seeds[2], share), self._rare, self._settings, seeds[3]),
+                lambda: own,
+            )
             if "returns" in self._settings.attributes:
-                returns = tf.where(
-                    draws[2] < _WITHOUT_RETURNS, tf.constant(0, raw.dtype), raw[:, -2:]
-                )
+                returns = raw[:, -2:] * tf.cast(bare >= _WITHOUT_RETURNS, raw.dtype)
                 raw = tf.concat([raw[:, :-2], returns], axis=1)
-            return _with_noise(self._windows.prepared(raw, seeds[2]), labels, draws[3], seeds[3])
+            cloud = self._windows.prepared(raw, seeds[4])
+            return with_noise(cloud, labels, tf.where(noisy < _WITH_NOISE, _NOISE, 0), seeds[5])
 
         return tf.data.Dataset.range(self.size).map(draw)
 
@@ -107,13 +123,3 @@ class Scenes(Batches):
             for _, scene, labels in self.records.scenes(rows)
         )
         return Windows(scenes, self._settings, len(self.records.class_names))
-
-
-def _with_noise(
-    cloud: tf.Tensor, labels: tf.Tensor, draw: tf.Tensor, seed: tf.Tensor
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """Moves a point in 5,000 far up or down, as in a tile whose noise nobody has marked."""
-    chances, sides, lengths = tf.unstack(tf.random.stateless_uniform((3, tf.size(labels)), seed))
-    noise = (chances < 2e-4) & (draw < _WITH_NOISE)
-    rises = tf.where(noise, tf.sign(sides - 0.5) * 4 * 40**lengths, 0)
-    return cloud + rises[:, None] * tf.one_hot(2, cloud.shape[-1]), tf.where(noise, -1, labels)

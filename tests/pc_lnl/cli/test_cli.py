@@ -23,13 +23,15 @@ def test_help_imports_nothing_heavy():
 @pytest.mark.slow
 def test_the_demo_runs_without_library_noise(tmp_path):
     process = python("-m", "pc_lnl", "demo", "--out", tmp_path)
-    assert float(process.stdout.split("OA ")[1].split("%")[0]) > 90
+    assert float(process.stdout.split("OA ")[2].split("%")[0]) > 90
+    assert float(process.stdout.split("mIoU ")[1].split("%")[0]) > 75
+    assert (tmp_path / "town" / "map.png").exists()
     assert process.stdout.count(".npy") == 6
     messages = process.stderr.splitlines()
     assert any(" on the CPU" in line or " on the GPU" in line for line in messages)
     assert any(line.endswith(" left") and "mAcc" in line for line in messages)
     assert {line.split()[0] for line in messages} <= set(
-        "classifying building training epoch next,".split()
+        "classifying labelling converting building training epoch next,".split()
     )
     for name in ("chair", "table", "bookshelf"):
         assert re.search(rf"{name}\.off +{name} ", process.stdout)

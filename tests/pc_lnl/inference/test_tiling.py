@@ -16,7 +16,7 @@ def filed(points, chunks=3):
 @pytest.mark.parametrize("seed", range(4))
 def test_each_point_is_in_one_window_with_all_that_lies_in_its_margin(seed):
     random = np.random.default_rng(seed)
-    points = random.normal(size=(20_000, 3)) * random.uniform(60, 200, 3) + [-4e5, 6e6, 0]
+    points = random.normal(size=(20_000, 3)) * random.uniform(60, 200, 3) + [-4e5, 6e10, 0]
     points[0] = 0  # a stray
     tile, seen = filed(points), []
     windows = plan_windows(*tile.blocks(), limit=3000, margin=1)

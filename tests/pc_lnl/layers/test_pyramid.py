@@ -70,9 +70,13 @@ def test_the_pyramid_matches_a_search_by_brute_force(seed):
             assert cell == (cloud, *np.floor(point / side))
             steps = np.floor(points[cloud, :, :2] / side) - cell[1:3]
             z, apart = points[cloud, :, 2], np.abs(steps).max(axis=1)
-            marks = [z[apart == 0].min(), z[apart <= 1].min(), z[apart <= 1].max()]
+            bottoms = [min(z[(steps == step).all(axis=1)], default=np.nan) for step in RING]
+            rises = np.nan_to_num((bottoms - z[apart == 0].min()) / side)
+            slope = np.linalg.lstsq(RING, rises * (np.abs(rises) < 2))[0]
+            plane = (z - (points[cloud, :, :2] - point[:2]) @ slope)[apart == 0].min()
+            marks = [plane, z[apart <= 1].min(), z[apart <= 1].max()]
             actual = heights[cloud, row % points.shape[1], 3 * number : 3 * number + 3]
-            assert row % 7 or np.allclose(actual, squashed(point[2] - marks), atol=1e-4)
+            assert row % 7 or np.allclose(actual, squashed(point[2] - marks), atol=1e-3)
 
 
 @pytest.mark.parametrize("k", [1, 2, 6, 14, 30])

@@ -22,7 +22,7 @@ NETWORKS = {
     "paper": {"num_blocks": 2},
     "dgcnn": {},
 }
-STILL = {"stretch": 1, "shift": 0, "jitter": 0}
+STILL = {"stretch": 1, "shift": 0, "jitter": 0, "mixed_precision": False}
 SMALL = {"num_points": 48, "k": 6, "num_blocks": 1, "width": 0.1, "batch_size": 8, "epochs": 2}
 SGD = {"optimizer": "sgd", "learning_rate": 0.003, "warmup_share": 0, "validation_share": 0.25}
 

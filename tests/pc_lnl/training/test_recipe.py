@@ -3,9 +3,11 @@ import dataclasses
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 import pc_lnl
 from pc_lnl.config import PAPER_RECIPE, Config, Network, Preparation
+from pc_lnl.distribute import cluster
 from pc_lnl.evaluation.sample import Sample
 from pc_lnl.tasks.classification import Classification
 from pc_lnl.tasks.objectives import MeanClassAccuracy, SmoothedCrossentropy, fit_temperature
@@ -120,3 +122,21 @@ def test_a_student_learns_from_its_teachers_answers_and_has_seen_their_clouds(
     options = SMALLEST | {"epochs": 1, "mix": 0.5, "sparse_scans": 0.5, "validation_share": 0}
     student = pc_lnl.train(records, tmp_path, teacher=run, **options)
     assert student.card.seen.mask(records).sum() == classifier.card.seen.mask(records).sum()
+
+
+@pytest.mark.skipif(bool(tf.config.get_visible_devices("GPU")), reason="is about the CPU")
+@pytest.mark.parametrize(
+    ("flags", "model", "expected"),
+    [
+        ("avx2 avx512_bf16", "accurate", True),
+        ("avx2", "accurate", False),
+        ("avx512_bf16", "paper", False),
+    ],
+)
+def test_a_cpu_takes_bfloat16_only_where_it_is_quicker(
+    flags, model, expected, tmp_path, monkeypatch
+):
+    (tmp_path / "cpuinfo").write_text(f"flags : {flags}")
+    monkeypatch.setattr(cluster, "_CPU_INFO", tmp_path / "cpuinfo")
+    network = Config.from_options({"model": model}).network
+    assert cluster.Cluster.join().gain_from_mixed_precision(network) is expected

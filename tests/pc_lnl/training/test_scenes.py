@@ -3,6 +3,8 @@ import json
 import keras
 import numpy as np
 import pytest
+import tensorflow as tf
+from scipy.spatial.distance import pdist
 from sklearn.metrics import jaccard_score
 
 import pc_lnl
@@ -14,6 +16,7 @@ from pc_lnl.training.callbacks import StopAfter
 from pc_lnl.training.cell_size import choose_cell_size
 from pc_lnl.training.entry import train_on
 from pc_lnl.training.partition import Partition
+from pc_lnl.training.window_changes import paste
 from pc_lnl.training.windows import Windows
 from tests.helpers import TINY_SCENES, flags, python
 from tfrecords_tools import open_data, read_scene
@@ -154,3 +157,16 @@ def test_a_users_own_fit_gives_a_segmenter(towns, tmp_path):
     assert history.history["val_miou"][-1] > 0.5
     data.segmenter(model).save(tmp_path / "mine.keras")
     assert pc_lnl.evaluate(tmp_path / "mine.keras", towns).miou > 0.5
+
+
+def test_pasting_stands_another_windows_rare_things_on_this_ground():
+    random, settings = np.random.default_rng(0), ScenePreparation(num_points=300)
+    ground = np.c_[random.uniform(-9, 9, (300, 2)), np.full(300, 50.0)]
+    other, labels = ground - [100, 0, 40], np.zeros(300, np.int32)
+    other[:20, 2], labels[:20] = np.arange(11, 31), 1
+    windows = [tuple(map(tf.constant, x)) for x in ((ground, 0 * labels), (other, labels))]
+    rows, pasted = map(np.asarray, paste(*windows, [1], settings, [1, 2]))
+    np.testing.assert_array_equal(rows[:280], ground[:280])
+    assert pasted.tolist() == [0] * 280 + [1] * 20 and np.abs(rows[:, :2]).max() < 25
+    np.testing.assert_allclose(rows[280:, 2][::-1], np.arange(51, 71))
+    np.testing.assert_allclose(pdist(rows[280:][::-1]), pdist(other[:20]))
