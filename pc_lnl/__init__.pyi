@@ -7,6 +7,7 @@ from .exporters.publishing import export as export
 from .inference.classifier import Classifier as Classifier
 from .inference.loading import load as load
 from .inference.segmenter import Segmenter as Segmenter
+from .inference.similarity import ShapeIndex as ShapeIndex
 from .models.backbone import build_backbone as build_backbone
 from .report.writing import write_report as write_report
 from .serving.client import Client as Client

@@ -35,6 +35,12 @@ class SampledFields(dict[str, np.ndarray]):
     surface: Surface
 
 
+class ConvertedFields(dict[str, np.ndarray]):
+    """The fields of points in metres, with their `box` in the file's own units."""
+
+    box: np.ndarray
+
+
 @dataclasses.dataclass(frozen=True)
 class Cloud:
     """One object's points, and what its file says about them.
@@ -46,6 +52,7 @@ class Cloud:
         full_scales: the value of full colour and of full intensity, where the format says.
         source_up: the up axis that it was rotated from.
         surface: the mesh that the points were drawn on, if any.
+        source_box: its corners in the file's coordinate system, if the reader left that system.
     """
 
     points: np.ndarray
@@ -54,6 +61,7 @@ class Cloud:
     full_scales: Mapping[str, float] = dataclasses.field(default_factory=dict)
     source_up: str = "z"
     surface: Surface | None = dataclasses.field(default=None, repr=False, compare=False)
+    source_box: np.ndarray | None = None
 
     @classmethod
     def from_fields(cls, fields: Fields, attributes: Collection[str] = ATTRIBUTES) -> Self:
@@ -69,8 +77,9 @@ class Cloud:
         check_axes_not_degrees(axes)
         found, full_scales = stack_attributes(fields, attributes, rows)
         points = np.stack(axes, axis=1, dtype=np.float64)
+        box = fields.box if isinstance(fields, ConvertedFields) else None
         surface = fields.surface if isinstance(fields, SampledFields) else None
-        return cls(points, found, full_scales=full_scales, surface=surface)
+        return cls(points, found, full_scales=full_scales, surface=surface, source_box=box)
 
     def upright(self, up: str) -> Self:
         """Rotates a cloud whose `up` axis is given so that it stands along +Z, unless it does."""
@@ -100,6 +109,12 @@ class Cloud:
         """The lowest and the highest corner of the bounding box."""
         axes = self.points.T
         return np.array([axis.min() for axis in axes]), np.array([axis.max() for axis in axes])
+
+    def box_in_file(self) -> np.ndarray:
+        """The `(2, 3)` corners of the bounding box, in the file's axes and coordinate system."""
+        if self.source_box is not None:
+            return self.source_box
+        return np.sort(self.bounds() @ np.transpose(ROTATIONS_TO_Z[self.source_up]), axis=0)
 
     def digest(self) -> str:
         """Identifies the set of points, whatever their order, their repeats or their origin."""

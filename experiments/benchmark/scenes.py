@@ -42,9 +42,8 @@ def run(copies: tuple[int, int, int] = (2, 5, 50)) -> dict[str, Any]:
         small = write_town(folder / "small.laz", 1, 80, _DENSITY)
         ours = functools.partial(segment_file, load_for_scenes(DEFAULT_SEGMENTER))
         labellers: dict[str, Any] = {"trees": Trees(small).segment, "segment": ours}
-        ours(small, folder / "warm.laz")
-
         count = write_tile(tile, town, copies[0])
+        ours(tile, folder / "warm.laz")
         paces: dict[str, list[float]] = {name: [] for name in labellers}
         for turn in range(_TURNS):
             for name, label in labellers.items():

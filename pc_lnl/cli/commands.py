@@ -19,6 +19,9 @@ from tfrecords_tools.errors import InputError
 
 log = logging.getLogger(__name__)
 
+_DRAWN = 12
+"""The most queries, and matches of each, in a picture."""
+
 
 def demo(args: Namespace) -> None:
     """Try the shipped models; then generate shapes, convert them, train, evaluate and predict."""
@@ -44,8 +47,7 @@ def inspect(args: Namespace) -> None:
     picture = (
         args.picture or cache_folder() / "pictures" / f"{Path(args.target).resolve().name}.png"
     )
-    if picture.suffix.lower() != ".png":
-        raise InputError(f"--picture needs a name that ends in .png, not {picture}")
+    _require_png(picture)
     found.draw(picture)
     (output.print_json if args.json else output.print_facts)(
         {**found.facts, "picture": str(picture)}
@@ -168,6 +170,39 @@ def cut(args: Namespace) -> int:
     return _each(cut_one, map(Path, files), problems)
 
 
+def similar(args: Namespace) -> int:
+    """Find the shapes in a folder that are most like each file's."""
+    from pc_lnl.inference.files import find_files
+    from tfrecords_tools.inspection.pictures import draw_rows
+
+    if args.top < 1:
+        raise InputError("--top must be at least 1")
+    _require_png(args.picture)
+    files, problems = find_files(args.files)
+    if not files:
+        return _reported(problems)
+    index = pc_lnl.ShapeIndex(args.folder, args.model, args.orientation, args.up, args.columns)
+    found: dict[str, list[Any]] = {}
+
+    def query(file: str) -> None:
+        found[file] = index.query(file, args.top)
+
+    def shown(file: str, note: str) -> tuple[str, Any]:
+        return f"{Path(file).name[-26:]}\n{note}", index.model.open(
+            file, args.up, args.columns
+        ).points
+
+    status = _each(query, files, problems + index.problems)
+    output.print_matches(found, args.format)
+    if args.picture and found:
+        rows = [
+            [shown(file, "query"), *(shown(x.file, f"{x.similarity:.3f}") for x in own[:_DRAWN])]
+            for file, own in list(found.items())[:_DRAWN]
+        ]
+        draw_rows(rows, args.picture)
+    return status
+
+
 def export(args: Namespace) -> None:
     """Write a model as the next version of a SavedModel for TF Serving."""
     version = pc_lnl.export(args.model, args.out)
@@ -182,7 +217,7 @@ def given_settings(args: Namespace) -> dict[str, Any]:
     return {name: getattr(args, name) for name in fields_of(*GROUPS, Search) if name in args}
 
 
-def _each(work: Callable[[Path], None], files: Iterable[Path], problems: list[str]) -> int:
+def _each(work: Callable[[Any], None], files: Iterable[Any], problems: list[str]) -> int:
     """Works on file after file, so that a bad one costs only its own result."""
     status = _reported(problems)
     for file in files:
@@ -197,6 +232,11 @@ def _reported(problems: list[str]) -> int:
     for problem in problems:
         log.error("error: %s", problem)
     return 1 if problems else 0
+
+
+def _require_png(picture: Path | None) -> None:
+    if picture and picture.suffix.lower() != ".png":
+        raise InputError(f"--picture needs a name that ends in .png, not {picture}")
 
 
 def _labelling(args: Namespace) -> dict[str, Any]:

@@ -4,10 +4,13 @@ import csv
 import dataclasses
 import json
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
+
+from pc_lnl.evaluation.phrases import rival, span
 
 if TYPE_CHECKING:
     from pc_lnl.inference.files import Answer
@@ -39,11 +42,21 @@ def print_scores(summary: Mapping[str, Any]) -> None:
     if "miou" in summary:
         return _print_scene_scores(summary)
     rows = [
-        (name, figures["count"], f"{figures['accuracy']:.1%}", f"{figures['f1']:.3f}")
+        (
+            name,
+            figures["count"],
+            f"{figures['accuracy']:.1%}",
+            span(figures["interval"]),
+            f"{figures['f1']:.3f}",
+            rival(figures),
+        )
         for name, figures in summary["per_class"].items()
     ]
-    print_table([("class", "clouds", "accuracy", "F1"), *rows])
+    print_table(
+        [("class", "clouds", "accuracy", "95% interval", "F1", "most often taken for"), *rows]
+    )
     print(f"\n{_measures(summary)} on {summary['count']} clouds")
+    print(f"95% interval of the overall accuracy: {span(summary['oa_interval'])}")
     print(f"expected calibration error {summary['ece']:.3f}")
     if summary.get("seen"):
         print(f"{summary['seen']} of these clouds were used in training")
@@ -57,10 +70,10 @@ def print_scores(summary: Mapping[str, Any]) -> None:
 
 def _print_scene_scores(summary: Mapping[str, Any]) -> None:
     rows = [
-        (name, f"{own['count']:,}", f"{own['iou']:.1%}", f"{own['accuracy']:.1%}")
+        (name, f"{own['count']:,}", f"{own['iou']:.1%}", f"{own['accuracy']:.1%}", rival(own))
         for name, own in summary["per_class"].items()
     ]
-    print_table([("class", "points", "IoU", "found"), *rows])
+    print_table([("class", "points", "IoU", "found", "most often taken for"), *rows])
     print(f"\nmIoU {summary['miou']:.2%}, OA {summary['oa']:.2%} on {summary['count']:,} points")
     print(f"expected calibration error {summary['ece']:.3f}")
     if summary["seen"]:
@@ -127,16 +140,37 @@ def print_answers(answers: Sequence["Answer"], form: str) -> None:
         print_json([dataclasses.asdict(answer) for answer in answers])
     elif form == "csv":
         places = range(1, max((len(answer.top) for answer in answers), default=0) + 1)
-        writer = csv.writer(sys.stdout, lineterminator="\n")
         ranked = [f"{column}_{place}" for place in places for column in ("class", "probability")]
-        writer.writerow(["file", "label", "probability", *ranked])
-        for answer in answers:
-            top = [value for entry in answer.top for value in entry.values()]
-            writer.writerow(map(_csv_cell, [answer.file, answer.label, answer.probability, *top]))
+        box = [prefix + axis for prefix in ("", "min_", "max_") for axis in "xyz"]
+        _print_csv([["file", "label", "probability", *ranked, *box]])
+        for a in answers:
+            place = map(Decimal, map(repr, [*a.centre, *a.box["min"], *a.box["max"]]))
+            top = [value for entry in a.top for value in entry.values()]
+            _print_csv([[a.file, a.label, a.probability, *top, *place]])
     else:
         rows = [(a.file, a.label, f"{a.probability:.1%}", _others(a)) for a in answers]
         then = "then" if any(row[3] for row in rows) else ""
         print_table([("file", "label", "probability", then), *rows])
+
+
+def print_matches(found: Mapping[str, Sequence[Any]], form: str) -> None:
+    """Prints each query's matches as `"table"`, `"csv"` or `"json"`."""
+    rows = [
+        (file, str(rank), match.file, match.similarity)
+        for file, matches in found.items()
+        for rank, match in enumerate(matches, 1)
+    ]
+    header = ("file", "rank", "match", "similarity")
+    if form == "json":
+        print_json([{"file": k, "matches": [vars(x) for x in own]} for k, own in found.items()])
+    elif form == "csv":
+        _print_csv([header, *rows])
+    else:
+        print_table([header, *((*row[:3], f"{row[3]:.3f}") for row in rows)])
+
+
+def _print_csv(rows: Iterable[Iterable[str | float | Decimal]]) -> None:
+    csv.writer(sys.stdout, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
 
 
 def _others(answer: "Answer") -> str:
@@ -144,10 +178,10 @@ def _others(answer: "Answer") -> str:
     return ", ".join(f"{entry['label']} {entry['probability']:.1%}" for entry in others)
 
 
-def _csv_cell(value: str | float) -> str:
+def _csv_cell(value: str | float | Decimal) -> str:
     """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
     if not isinstance(value, str):
-        return f"{value:.6f}"
+        return f"{value:f}"  # six places of a float, and all those of a coordinate
     text = printable(value)
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 

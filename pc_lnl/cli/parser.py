@@ -138,6 +138,7 @@ def _build() -> argparse.ArgumentParser:
 
     _add_predict_arguments(command(commands.predict, reads_files=True))
 
+    _add_similar_arguments(command(commands.similar, reads_files=True))
     _add_scene_arguments(command(commands.segment, True), command(commands.cut, True))
 
     export = command(commands.export)
@@ -191,6 +192,23 @@ def _add_predict_arguments(predict: argparse.ArgumentParser) -> None:
     predict.add_argument(
         "--min-probability", type=float, default=0, metavar="P", help='below it, answer "unknown"'
     )
+
+
+def _add_similar_arguments(similar: argparse.ArgumentParser) -> None:
+    add = similar.add_argument
+    add("files", nargs="+", metavar="FILE", help="files, folders or globs")
+    add("--in", dest="folder", required=True, metavar="FOLDER", help="the shapes to search")
+    add("--model", default=SHIPPED[DEFAULT_CLASSIFIER], help=f"{_MODEL} [{DEFAULT_CLASSIFIER}]")
+    add("--top", type=int, default=5, metavar="N", help="matches shown [%(default)s]")
+    add("--format", type=str.lower, choices=("table", "csv", "json"), default="table")
+    add(
+        "--orientation",
+        type=str.lower,
+        choices=("upright", "any"),
+        default="upright",
+        help="any, for shapes that may lie any way up",
+    )
+    add("--picture", type=Path, metavar="FILE.png", help="draw each file beside its matches")
 
 
 def _add_scene_arguments(segment: argparse.ArgumentParser, cut: argparse.ArgumentParser) -> None:

@@ -53,6 +53,7 @@ class _RunKeywords(DataKeywords, total=False):
     mix: float
     relief: float
     paste: float
+    hide_tops: float
     thinning: float
     mirror: bool
     turn: float

@@ -95,6 +95,9 @@ class SceneRecipe(Recipe):
     paste: float = setting(
         0.5, "share of a scene's windows that get rare classes from another", within=(0, 1)
     )
+    hide_tops: float = setting(
+        0.3, "share of a scene's windows that lose all above a random height", within=(0, 1)
+    )
     thinning: float = setting(
         0.3, "a scene's window keeps from this share of its points to all", within=(0.001, 1)
     )

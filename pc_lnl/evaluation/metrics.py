@@ -1,12 +1,21 @@
 """The measures of a set of answers."""
 
 import dataclasses
+import statistics
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
 _BINS = 15
+_Z = statistics.NormalDist().inv_cdf(0.975)
+
+
+def interval(right: int, count: int) -> list[float]:
+    """Wilson's 95 % interval for the share of right answers, if the answers are independent."""
+    middle = (right + _Z**2 / 2) / (count + _Z**2)
+    reach = _Z * (right * (count - right) / count + _Z**2 / 4) ** 0.5 / (count + _Z**2)
+    return [max(0.0, middle - reach), min(1.0, middle + reach)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,6 +64,11 @@ class Scores:
         return float(self.confusion.trace() / self.count)
 
     @property
+    def oa_interval(self) -> list[float]:
+        """The 95 % interval of the overall accuracy."""
+        return interval(int(self.confusion.trace()), self.count)
+
+    @property
     def macc(self) -> float:
         """The mean of the accuracies on each class that occurs."""
         return float(np.mean([figures["accuracy"] for figures in self.per_class.values()]))
@@ -65,20 +79,24 @@ class Scores:
         return sum(c["f1"] * c["count"] for c in self.per_class.values()) / self.count
 
     @property
-    def per_class(self) -> dict[str, dict[str, float]]:
-        """The count, accuracy and F1 score of each class that occurs."""
+    def per_class(self) -> dict[str, dict[str, Any]]:
+        """For each class that occurs: its count, accuracy, F1 score and most common mistake."""
         true, guessed = self.confusion.sum(axis=1), self.confusion.sum(axis=0)
         right = self.confusion.diagonal()
+        wrong = self.confusion - np.diag(right)
         return {
             self.class_names[i]: {
                 "count": int(true[i]),
                 "accuracy": float(right[i] / true[i]),
                 "f1": float(2 * right[i] / (true[i] + guessed[i])),
+                "interval": interval(int(right[i]), int(true[i])),
+                "taken_for": self.class_names[wrong[i].argmax()] if wrong[i].any() else None,
+                "taken_for_count": int(wrong[i].max()),
             }
             for i in np.flatnonzero(true).tolist()
         }
 
     def summary(self) -> dict[str, Any]:
         """What `evaluate --json` prints."""
-        keys = ("oa", "macc", "weighted_f1", "ece", "count", "per_class")
+        keys = ("oa", "oa_interval", "macc", "weighted_f1", "ece", "count", "per_class")
         return {key: getattr(self, key) for key in keys}

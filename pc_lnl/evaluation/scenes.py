@@ -31,9 +31,13 @@ class SceneScores(Scores):
     unseen: "SceneScores | None" = None
 
     @property
-    def per_class(self) -> dict[str, dict[str, float]]:
-        """Each class that occurs also has its intersection over union."""
-        return {k: x | {"iou": x["f1"] / (2 - x["f1"])} for k, x in super().per_class.items()}
+    def per_class(self) -> dict[str, dict[str, Any]]:
+        """With the intersection over union, and no interval: near points are not independent."""
+        found = super().per_class
+        for figures in found.values():
+            figures["iou"] = figures["f1"] / (2 - figures["f1"])
+            del figures["interval"]
+        return found
 
     @property
     def miou(self) -> float:
@@ -42,7 +46,8 @@ class SceneScores(Scores):
 
     def summary(self) -> dict[str, Any]:
         unseen = {"unseen": self.unseen.summary()} if self.unseen else {}
-        return {"miou": self.miou, **super().summary(), "seen": self.seen, **unseen}
+        shared = {k: x for k, x in super().summary().items() if k != "oa_interval"}
+        return {"miou": self.miou, **shared, "seen": self.seen, **unseen}
 
 
 class ScoredScene(NamedTuple):

@@ -1,5 +1,6 @@
 """A network with its class names and settings."""
 
+import functools
 from collections.abc import Iterable, Sequence
 
 import keras
@@ -9,8 +10,9 @@ import tensorflow as tf
 from pc_lnl.config import Preparation
 from pc_lnl.inference.batching import BatchRunner
 from pc_lnl.inference.model import KerasModel
-from pc_lnl.inference.predictor import Outputs, Predictor
+from pc_lnl.inference.predictor import CloudLike, Outputs, Predictor
 from pc_lnl.storage.card import Card
+from tfrecords_tools.errors import InputError
 
 
 class Classifier(KerasModel, Predictor):
@@ -40,6 +42,39 @@ class Classifier(KerasModel, Predictor):
     def predict_raw(self, clouds: Iterable[np.ndarray]) -> Outputs:
         outputs, refusals = self._runner.outputs(clouds)
         return Outputs(np.asarray(self.probabilities(outputs)), refusals)
+
+    def describe(
+        self,
+        clouds: Iterable[CloudLike] | CloudLike,
+        up: str | None = None,
+        columns: str | None = None,
+    ) -> np.ndarray:
+        """Returns `(clouds, width)` shape descriptors: the features from which the head decides.
+
+        It takes what `predict` takes. Like shapes have descriptors at a small angle.
+
+        >>> classifier.describe(["chair.off", points])
+        """
+        return self._for_each(self.describe_raw, clouds, up, columns)
+
+    def describe_raw(self, clouds: Iterable[np.ndarray]) -> Outputs:
+        """`describe` for what `predict_raw` takes."""
+        return self._describing.outputs(clouds)
+
+    @property
+    def has_descriptor(self) -> bool:
+        """Whether the network has a layer named `descriptor`, as those of `build_model` have."""
+        return any(layer.name == "descriptor" for layer in self.model.layers)
+
+    def describer(self) -> keras.Model:
+        """The network up to that layer."""
+        if not self.has_descriptor:
+            raise InputError('the model gives no descriptors: it has no layer named "descriptor"')
+        return keras.Model(self.model.inputs[0], self.model.get_layer("descriptor").output)
+
+    @functools.cached_property
+    def _describing(self) -> BatchRunner:
+        return BatchRunner(self.describer(), self.card)
 
     def probabilities(self, outputs: tf.Tensor) -> tf.Tensor:
         """The calibrated probabilities for the network's outputs."""

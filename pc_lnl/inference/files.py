@@ -4,6 +4,7 @@ import dataclasses
 import glob
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -21,12 +22,17 @@ _PLAN_CELLS, _SCENE_COVER = 12, 0.3
 
 @dataclasses.dataclass(frozen=True)
 class Answer:
-    """`probability` is the likeliest class's, even where `label` is `UNKNOWN`."""
+    """`probability` is the likeliest class's, even where `label` is `UNKNOWN`.
+
+    `box` has the corners `min` and `max` in the file's own axes, and `centre` is its middle.
+    """
 
     file: str
     label: str
     probability: float
     top: list[dict[str, str | float]]
+    centre: list[float]
+    box: dict[str, list[float]]
 
 
 def find_files(patterns: Iterable[str]) -> tuple[list[str], list[str]]:
@@ -60,13 +66,14 @@ def predict_files(
 
     `refuse_scenes` is for a model that knows nothing as wide as a tile.
     """
-    good, problems = [], []
+    good, boxes, problems = [], [], []
 
     def clouds() -> Iterator[np.ndarray]:
         with progress_bar() as bar:
             for file in bar.track(files, description="classifying"):
                 try:
-                    cloud = model.read(file, up, columns)
+                    opened = model.open(file, up, columns)
+                    cloud = model.read(opened, name=file)
                     if refuse_scenes and _is_scene(file, cloud):
                         raise InputError(
                             f"{file}: is a whole scene, not one object; label its points with "
@@ -76,6 +83,7 @@ def predict_files(
                     problems.append(str(error))
                 else:
                     good.append(file)
+                    boxes.append(opened.box_in_file())
                     yield cloud
 
     answers, names = [], model.class_names
@@ -87,9 +95,9 @@ def predict_files(
         ranked = sorted(zip(names, row, strict=True), key=lambda pair: -pair[1])
         label, best = ranked[0]
         label = label if best >= min_probability else UNKNOWN
-        answers.append(
-            Answer(good[i], label, best, [{"label": n, "probability": p} for n, p in ranked[:top]])
-        )
+        entries: list[dict[str, Any]] = [{"label": n, "probability": p} for n, p in ranked[:top]]
+        box = dict(zip(("min", "max"), boxes[i].tolist(), strict=True))
+        answers.append(Answer(good[i], label, best, entries, boxes[i].mean(axis=0).tolist(), box))
     return answers, problems
 
 

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -53,6 +53,15 @@ class Predictor(Model, abc.ABC):
             columns: where tables keep their coordinates. By default their header says, and
                 otherwise they are where the training files had them.
         """
+        return self._for_each(self.predict_raw, clouds, up, columns)
+
+    def _for_each(
+        self,
+        run: Callable[[Iterable[np.ndarray]], Outputs],
+        clouds: Iterable[CloudLike] | CloudLike,
+        up: str | None,
+        columns: str | None,
+    ) -> np.ndarray:
         single = isinstance(clouds, str | os.PathLike | Cloud) or getattr(clouds, "ndim", 0) == 2
         items: Iterable[CloudLike] = [clouds] if single else clouds  # type: ignore[assignment,list-item]
         names = []
@@ -62,10 +71,15 @@ class Predictor(Model, abc.ABC):
                 names.append(item if isinstance(item, str | os.PathLike) else f"cloud {i}")
                 yield self.read(item, up, columns, name=f"cloud {i}")
 
-        probabilities, refusals = self.predict_raw(raw())
+        rows, refusals = run(raw())
         for i, reason in refusals.items():
             raise InputError(f"{names[i]}: {reason}")
-        return probabilities
+        return rows
+
+    def open(self, file: PathLike, up: str | None = None, columns: str | None = None) -> Cloud:
+        """Reads a file as the training files were read, unless told otherwise."""
+        attributes, defaults = self.preparation.attributes, self.card.conventions
+        return read_cloud(file, columns, attributes, up=up, defaults=defaults)
 
     def read(
         self,
@@ -75,12 +89,9 @@ class Predictor(Model, abc.ABC):
         name: str = "cloud",
     ) -> np.ndarray:
         """Checks one cloud and returns it as `predict_raw` takes it."""
-        attributes, defaults = self.preparation.attributes, self.card.conventions
+        attributes = self.preparation.attributes
         if isinstance(item, str | os.PathLike):
-            name, item = (
-                os.fspath(item),
-                read_cloud(item, columns, attributes, up=up, defaults=defaults),
-            )
+            name, item = os.fspath(item), self.open(item, up, columns)
         with as_input_error(name, "is not an array of points"):
             cloud = item if isinstance(item, Cloud) else self._from_array(np.asarray(item), columns)
             if lacking := [key for key in attributes if key not in cloud.attributes]:

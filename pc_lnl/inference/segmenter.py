@@ -8,10 +8,14 @@ import tensorflow as tf
 
 from pc_lnl.config import ScenePreparation
 from pc_lnl.inference.model import KerasModel
-from pc_lnl.inference.scenes import ScenePredictor
+from pc_lnl.inference.scenes import Receiver, ScenePredictor
+from pc_lnl.inference.tiling import Tile
 from pc_lnl.preparation.scenes import prepare
 from pc_lnl.storage.card import Card
 from tfrecords_tools.errors import InputError
+
+_EAGER_WINDOWS = 3
+"""Tracing the graph takes about as long as it would save on so many windows."""
 
 
 class Segmenter(KerasModel, ScenePredictor):
@@ -46,7 +50,12 @@ class Segmenter(KerasModel, ScenePredictor):
         return tf.nn.softmax(logits / self.card.temperature)
 
     def call(self, window: np.ndarray, corner: np.ndarray) -> np.ndarray:
-        return np.asarray(self._graph(window, corner))
+        run = self._graph if self._windows > _EAGER_WINDOWS else self.probabilities
+        return np.asarray(run(tf.constant(window), tf.constant(corner)))
+
+    def _run(self, tile: Tile, receive: Receiver) -> None:
+        self._windows += 1 + tile.count // self.window_points
+        super()._run(tile, receive)
 
     def _adopt(self, model: keras.Model, card: Card) -> None:
         if not getattr(card.preparation, "cell_size", None) or len(model.output_shape) != 3:
@@ -55,6 +64,7 @@ class Segmenter(KerasModel, ScenePredictor):
             )
         super()._adopt(model, card)
         assert self.classes  # refuses codes that do not fit the names
+        self._windows = 0
         self._graph = tf.function(
             self.probabilities, window_specs(self.preparation), autograph=False
         )

@@ -7,7 +7,6 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from pc_lnl.inference.batching import BatchRunner
 from pc_lnl.inference.classifier import Classifier
 from pc_lnl.layers import KNN
 from pc_lnl.preparation.objects import prepare
@@ -25,11 +24,8 @@ class Neighbours:
 
 def descriptors(classifier: Classifier, clouds: list[Cloud]) -> np.ndarray | None:
     """The upright clouds' shape descriptors, a row each."""
-    if (layer := _layers(classifier.model).get("descriptor")) is None:
-        return None
-    network = keras.Model(classifier.model.inputs[0], layer.output)
     raw = (classifier.read(cloud, up="z") for cloud in clouds)
-    return BatchRunner(network, classifier.card).outputs(raw).rows
+    return classifier.describe_raw(raw).rows if classifier.has_descriptor else None
 
 
 def fusion_weights(classifier: Classifier) -> np.ndarray | None:

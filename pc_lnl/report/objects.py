@@ -5,11 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from pc_lnl.evaluation.metrics import Scores
+from pc_lnl.evaluation.phrases import rival, span
 from pc_lnl.evaluation.sample import Sample
 from pc_lnl.inference.classifier import Classifier
 from pc_lnl.report import figures, introspection
 from pc_lnl.report.page import Markup, bar, headline, image, section, table, tag
-from pc_lnl.report.sections import confusion, rival
+from pc_lnl.report.sections import confusion
 from tfrecords_tools.cloud import Cloud
 from tfrecords_tools.records.index import Records
 
@@ -46,6 +47,7 @@ def sections(
 def _headline(scores: Scores) -> Markup:
     measures = {
         "overall accuracy": f"{scores.oa:.1%}",
+        "its 95% interval": span(scores.oa_interval),
         "mean class accuracy": f"{scores.macc:.1%}",
         "weighted F1": f"{scores.weighted_f1:.3f}",
         "calibration error": f"{scores.ece:.3f}",
@@ -64,10 +66,17 @@ def _seen(sample: Sample, probabilities: np.ndarray) -> Iterator[Markup]:
 
 def _classes(scores: Scores) -> Markup:
     rows = [
-        (name, own["count"], bar(own["accuracy"]), f"{own['f1']:.3f}", rival(scores, name))
+        (
+            name,
+            own["count"],
+            bar(own["accuracy"]),
+            span(own["interval"]),
+            f"{own['f1']:.3f}",
+            rival(own),
+        )
         for name, own in sorted(scores.per_class.items(), key=lambda item: item[1]["accuracy"])
     ]
-    header = ("class", "clouds", "accuracy", "F1", "most often taken for")
+    header = ("class", "clouds", "accuracy", "95% interval", "F1", "most often taken for")
     return section("Classes", "The weakest come first.", table(header, rows))
 
 

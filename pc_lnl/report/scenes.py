@@ -6,10 +6,11 @@ import math
 import numpy as np
 from matplotlib.figure import Figure
 
+from pc_lnl.evaluation.phrases import rival
 from pc_lnl.evaluation.scenes import SceneScores, ScoredScene, score_scenes, total
 from pc_lnl.inference.segmenter import Segmenter
 from pc_lnl.report.page import Markup, bar, headline, image, section, table, tag
-from pc_lnl.report.sections import confusion, rival
+from pc_lnl.report.sections import confusion
 from tfrecords_tools.inspection.maps import class_colours, draw_legend, draw_map
 from tfrecords_tools.records.index import Records
 
@@ -58,7 +59,7 @@ def _seen(scores: SceneScores) -> list[Markup]:
 
 def _classes(scores: SceneScores) -> Markup:
     rows = [
-        (name, f"{own['count']:,}", bar(own["iou"]), f"{own['accuracy']:.1%}", rival(scores, name))
+        (name, f"{own['count']:,}", bar(own["iou"]), f"{own['accuracy']:.1%}", rival(own))
         for name, own in sorted(scores.per_class.items(), key=lambda item: item[1]["iou"])
     ]
     return section(

@@ -9,14 +9,14 @@ from tfrecords_tools.records.index import Records
 
 _AREAS = 16
 _POINTS_PER_CELL = 3
-_PURITY = 0.99
+_PURITY = 0.997
 _CELLS_ACROSS = 24
 
 
 def choose_cell_size(records: Records, rows: np.ndarray) -> float:
     """The smallest size at which a cell holds three points, or a larger one that loses no label.
 
-    A size loses no label while, averaged over the classes, 99 % of a class's points lie in cells
+    A size loses no label while, averaged over the classes, 99.7 % of a class's points lie in cells
     in which it is the most common. An area stays at least 24 cells across.
     """
     some = rows[:: math.ceil(len(rows) / _AREAS)]

@@ -12,7 +12,7 @@ from pc_lnl.config import Config, Scales, ScenePreparation, SceneRecipe
 from pc_lnl.inference.scenes import attribute_columns
 from pc_lnl.training.batches import Batches
 from pc_lnl.training.cell_size import choose_cell_size
-from pc_lnl.training.window_changes import paste, with_noise
+from pc_lnl.training.window_changes import paste, with_noise, without_top
 from pc_lnl.training.windows import Windows
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.records.index import Records
@@ -83,10 +83,15 @@ class Scenes(Batches):
             return self._windows.around(block, share, second)
 
         def draw(place: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            seeds = tf.unstack(tf.random.split(tf.stack([seed, place]), 6))
-            thinned, pasted, bare, noisy = tf.unstack(tf.random.stateless_uniform((4,), seeds[0]))
+            seeds = tf.unstack(tf.random.split(tf.stack([seed, place]), 7))
+            thinned, topped, pasted, bare, noisy = tf.unstack(
+                tf.random.stateless_uniform((5,), seeds[0])
+            )
             share = self._recipe.thinning**thinned
-            own = window(seeds[1], share)
+            whole = window(seeds[1], share)
+            own = tf.cond(
+                topped < self._recipe.hide_tops, lambda: without_top(whole, seeds[6]), lambda: whole
+            )
             raw, labels = tf.cond(
                 pasted < self._recipe.paste,
                 lambda: paste(own, window(seeds[2], share), self._rare, self._settings, seeds[3]),

@@ -35,6 +35,21 @@ def paste(
     )
 
 
+def without_top(window: _Window, seed: tf.Tensor) -> _Window:
+    """Hides the upper part of what stands in a window, as a scanner's narrow view would.
+
+    So a low wall or a hedge is known by its surface, and not taken for a car by its height. The
+    hidden points become unlabelled repeats of others.
+    """
+    rows, labels = window
+    heights = rows[:, 2] - _foot(rows)[2]
+    share = 0.05 * 12 ** tf.random.stateless_uniform((), seed, dtype=rows.dtype)
+    hidden = heights > share * tf.reduce_max(heights)
+    kept = tf.where(~hidden)[:, 0]
+    repeats = tf.gather(rows, tf.gather(kept, tf.range(tf.size(labels)) % tf.size(kept)))
+    return tf.where(hidden[:, None], repeats, rows), tf.where(hidden, -1, labels)
+
+
 def with_noise(cloud: tf.Tensor, labels: tf.Tensor, share: tf.Tensor, seed: tf.Tensor) -> _Window:
     """Moves a share of the points 4 to 160 cells up or down, as noise that nobody has marked."""
     chances, sides, lengths = tf.unstack(tf.random.stateless_uniform((3, tf.size(labels)), seed))

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import BinaryIO
 
@@ -59,3 +59,18 @@ def save_png(figure: Figure, file: Path | BinaryIO, dpi: int) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(file, format="png", dpi=dpi)
+
+
+def draw_rows(rows: Sequence[Sequence[tuple[str, np.ndarray]]], path: Path) -> None:
+    """Writes a PNG with a row of titled clouds for each list."""
+    across = max(map(len, rows))
+    figure = Figure((2.2 * across, 2.4 * len(rows)), layout="constrained")
+    for down, row in enumerate(rows):
+        for place, (title, points) in enumerate(row, down * across + 1):
+            axes = figure.add_subplot(
+                len(rows), across, place, aspect=1, xlim=(-1, 1), ylim=(-1, 1)
+            )
+            draw_cloud(axes, points, 2.2)
+            axes.set_title(title, fontsize=9, parse_math=False)
+    with atomic(path) as draft:
+        save_png(figure, draft, dpi=100)

@@ -3,7 +3,9 @@ import io
 import json
 import re
 
+import laspy
 import numpy as np
+import pyproj
 import pytest
 
 import pc_lnl
@@ -139,3 +141,21 @@ def test_a_mistake_gives_one_line_and_leaves_nothing(command, cause, cli, tmp_pa
     last = result.err.splitlines()[-1]
     assert last.startswith("error: ") and cause in last
     assert (result.out, list(tmp_path.iterdir())) == ("", [])
+
+
+def test_predict_gives_each_objects_place_in_its_files_own_system(cli, tmp_path):
+    points = np.round(blob(0), 3)
+    np.save(tmp_path / "a.npy", points * 1e-7)
+    header = laspy.LasHeader(version="1.4", point_format=6)
+    header.scales, header.offsets = np.full(3, 0.001), np.array([2e6, 7e5, 0])
+    header.add_crs(pyproj.CRS.from_epsg(2263))  # in feet
+    scan = laspy.LasData(header)
+    scan.xyz = points + header.offsets
+    scan.write(tmp_path / "b.las")
+    answers = json.loads(cli("predict", tmp_path, "--up", "-y", "--format", "json").out)
+    rows = csv.DictReader(io.StringIO(cli("predict", tmp_path, "--format", "csv").out))
+    for answer, row, own in zip(answers, rows, (points * 1e-7, scan.xyz), strict=True):
+        low, high = own.min(axis=0), own.max(axis=0)
+        expected = [*(low + high) / 2, *low, *high]
+        assert [*answer["centre"], *answer["box"]["min"], *answer["box"]["max"]] == expected
+        assert [float(x) for x in list(row.values())[-9:]] == expected

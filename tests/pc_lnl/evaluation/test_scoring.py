@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
+from scipy.stats import binomtest
 from sklearn import metrics
 
 import pc_lnl
@@ -96,3 +97,16 @@ def test_copies_of_training_clouds_are_left_out_or_declared(classifier, tmp_path
     assert "6 of these clouds were used in training" in capsys.readouterr().out
     page = pc_lnl.write_report(classifier, data, tmp_path / "report.html", "all")
     assert "6 of these 8 clouds were used in training" in page.read_text()
+
+
+def test_scores_have_wilsons_intervals_and_each_classs_usual_mistake():
+    labels, guesses = np.repeat([0, 1, 2], [8, 3, 2]), [0] * 5 + [2, 2, 1] + [1] * 3 + [0, 0]
+    summary = Scores.of("abc", labels, np.eye(3)[guesses]).summary()
+    counts = {"a": (5, 8), "b": (3, 3), "c": (0, 2)}
+    for name, figures in summary["per_class"].items():
+        assert figures["interval"] == pytest.approx(
+            binomtest(*counts[name]).proportion_ci(method="wilson")
+        )
+    assert summary["oa_interval"] == pytest.approx(binomtest(8, 13).proportion_ci(method="wilson"))
+    mistakes = [(x["taken_for"], x["taken_for_count"]) for x in summary["per_class"].values()]
+    assert mistakes == [("c", 2), (None, 0), ("a", 2)]

@@ -64,6 +64,7 @@ OTHER_DEFAULTS = {
     "cell_size": 0.3,
     "relief": 0.3,
     "paste": 0.3,
+    "hide_tops": 0.6,
     "thinning": 0.6,
 }
 # A network needs one branch, and per-point fusion needs fusion, so two defaults change apart.

@@ -8,7 +8,7 @@ from typing import Literal
 import laspy
 import numpy as np
 
-from tfrecords_tools.cloud import Fields
+from tfrecords_tools.cloud import ConvertedFields, Fields
 from tfrecords_tools.conventions import SCENE_ATTRIBUTES, check_count
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.readers.labels import as_codes, label_places
@@ -35,8 +35,11 @@ def read(path: Path, columns: str | None) -> Fields:
         units = units_of(file.projection)
         fields = joined(_chunks(file.reader()))
     axes = [fields[axis] for axis in "xyz"]
-    metres = to_metres(axes, units, origin=[axis.min() for axis in axes])
-    return fields | dict(zip("xyz", metres, strict=True))
+    box = np.array([[axis.min() for axis in axes], [axis.max() for axis in axes]])
+    metres = to_metres(axes, units, origin=box[0].tolist())
+    converted = ConvertedFields(fields | dict(zip("xyz", metres, strict=True)))
+    converted.box = box
+    return converted
 
 
 def count_rows(path: Path) -> int:
