@@ -16,7 +16,7 @@ from pc_lnl.training.callbacks import StopAfter
 from pc_lnl.training.cell_size import choose_cell_size
 from pc_lnl.training.entry import train_on
 from pc_lnl.training.partition import Partition
-from pc_lnl.training.window_changes import paste
+from pc_lnl.training.window_changes import paste, without_top
 from pc_lnl.training.windows import Windows
 from tests.helpers import TINY_SCENES, flags, python
 from tfrecords_tools import open_data, read_scene
@@ -170,3 +170,15 @@ def test_pasting_stands_another_windows_rare_things_on_this_ground():
     assert pasted.tolist() == [0] * 280 + [1] * 20 and np.abs(rows[:, :2]).max() < 25
     np.testing.assert_allclose(rows[280:, 2][::-1], np.arange(51, 71))
     np.testing.assert_allclose(pdist(rows[280:][::-1]), pdist(other[:20]))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_hiding_the_top_leaves_the_low_points_and_no_label_on_their_repeats(seed):
+    rows = np.random.default_rng(seed).uniform(0, 20, (400, 3)) + 100
+    changed, labels = map(
+        np.asarray, without_top((tf.constant(rows), tf.ones(400, tf.int32)), [seed, 0])
+    )
+    low = rows[:, 2] <= changed[:, 2].max()
+    assert 40 < low.sum() < 280 and np.array_equal(labels, np.where(low, 1, -1))
+    np.testing.assert_array_equal(changed[low], rows[low])
+    assert len(np.unique(changed, axis=0)) == low.sum()
