@@ -22,7 +22,7 @@ import keras
 import numpy as np
 
 from experiments.arrays import read_arrays
-from pc_lnl.cli.commands import given_settings
+from pc_lnl.cli.options import given_settings
 from pc_lnl.cli.parser import add_settings
 from pc_lnl.config import NETWORKS, Config, Fast, Recipe, fields_of
 from pc_lnl.distribute.devices import Devices

@@ -95,8 +95,15 @@ def aerial_stability() -> Iterator[list[str]]:
         yield [change, *(f"{100 * own['changed'][change]:.3f}" for own in measured.values())]
 
 
+def retrieval() -> Iterator[list[str]]:
+    yield ["`--orientation`", "The original comes first, %", "A query, ms"]
+    measured = record.read(record.RESULTS / "retrieval.json")
+    for name in ("upright", "any"):
+        yield [name, f"{100 * measured[name]['found']:.1f}", f"{measured[name]['query_ms']:.0f}"]
+
+
 TABLES: dict[str, Callable[[], Iterator[list[str]]]] = {
-    **{x.__name__: x for x in (accuracy, complexity, choices, aerial, aerial_stability)},
+    **{x.__name__: x for x in (accuracy, complexity, choices, aerial, aerial_stability, retrieval)},
     **{name: partial(ablation, name) for name in ("block_ablation", "network_ablation")},
     **{name: partial(grid, name) for name in paper.GRIDS},
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 import pc_lnl
-from pc_lnl.cli import commands
+from pc_lnl.cli import commands, file_commands
 from pc_lnl.config import NETWORKS, PREPARATIONS, RECIPES, Config, Labelling, Preparation, fields
 from pc_lnl.models.shipped import DEFAULT_CLASSIFIER, DEFAULT_SEGMENTER, SHIPPED
 from pc_lnl.serving import TIMEOUT
@@ -136,10 +136,10 @@ def _build() -> argparse.ArgumentParser:
         sub.add_argument("data", metavar="DATA", help=_DATA)
         sub.add_argument("--split", help="a split, or all [test, else the clouds not trained on]")
 
-    _add_predict_arguments(command(commands.predict, reads_files=True))
+    _add_predict_arguments(command(file_commands.predict, reads_files=True))
 
-    _add_similar_arguments(command(commands.similar, reads_files=True))
-    _add_scene_arguments(command(commands.segment, True), command(commands.cut, True))
+    _add_similar_arguments(command(file_commands.similar, reads_files=True))
+    _add_scene_arguments(command(file_commands.segment, True), command(file_commands.cut, True))
 
     export = command(commands.export)
     export.add_argument("model", metavar="MODEL", help=_MODEL)

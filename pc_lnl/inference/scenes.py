@@ -143,10 +143,8 @@ class ScenePredictor(Model, abc.ABC):
                 scene, up, columns, False, settings.attributes, self.card.conventions, unit
             )
         else:
-            name, chunks = (
-                "the scene",
-                [scene if isinstance(scene, Scene) else self._scene(scene, up, unit)],
-            )
+            name = "the scene"
+            chunks = [scene if isinstance(scene, Scene) else self._scene(scene, up, unit)]
         with tempfile.SpooledTemporaryFile(_IN_MEMORY_BYTES, dir=scratch) as file:
             tile = Tile(file, settings.raw_channels, settings.cell_size)
             with progress_bar() as bar:

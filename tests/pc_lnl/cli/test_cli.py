@@ -9,7 +9,7 @@ import pyproj
 import pytest
 
 import pc_lnl
-from pc_lnl.cli.commands import given_settings
+from pc_lnl.cli.options import given_settings
 from pc_lnl.cli.parser import parse
 from tests.helpers import blob, python, write_folder
 from tfrecords_tools.datasets.solids import sample_solid

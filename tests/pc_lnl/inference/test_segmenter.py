@@ -143,3 +143,12 @@ def test_the_export_agrees_through_both_signatures(segmenter, scan, towns, tmp_p
         serve(points=tf.constant(scan[None, :, :4]))
     request = json.loads((version / "assets.extra" / "example_request.json").read_text())
     assert serve(points=tf.constant(request["instances"], tf.float64))["codes"].shape == (1, 256)
+
+
+def test_a_labelled_tile_is_cut_into_objects_that_predict_takes(cli, scene_run, towns, tmp_path):
+    cli("segment", towns / "test", "--out", tmp_path / "labelled", "--model", scene_run)
+    out = cli("cut", tmp_path / "labelled", "--out", tmp_path / "cut", "--only", "House").out
+    houses = list((tmp_path / "cut" / "house").iterdir())
+    assert f": {len(houses)} house" in out and 2 <= len(houses) <= 20
+    answers = cli("predict", tmp_path / "cut", "--format", "json").out
+    assert len(json.loads(answers)) == len(houses)
