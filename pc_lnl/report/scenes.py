@@ -38,7 +38,7 @@ def sections(
     maps = section(
         "Maps",
         "Seen from above, the scenes with the most wrong labels first. The map of errors shows "
-        "them through whatever lies above. Grey points have no true class.",
+        "them through whatever lies above. Black points have no true class.",
         *(tag("div", tag("h3", _title(x)), image(_maps(x), x.file)) for x in worst),
     )
     return [
