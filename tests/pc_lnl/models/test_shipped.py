@@ -1,5 +1,7 @@
 import h5py
+import laspy
 import numpy as np
+import pyproj
 import pytest
 from scipy.spatial.transform import Rotation
 
@@ -7,6 +9,7 @@ import pc_lnl
 from pc_lnl.cli import main
 from pc_lnl.models.shipped import DEFAULT_CLASSIFIER, SHIPPED
 from pc_lnl.training.defaults import configure
+from tfrecords_tools.datasets.town import write_town
 
 
 @pytest.fixture(scope="module")
@@ -46,3 +49,32 @@ def test_it_knows_test_shapes_at_any_heading(shipped, shared_data):
     for version in (clouds, turned):
         answers = np.array(shipped.class_names)[shipped.predict(version).argmax(axis=1)]
         assert np.mean(answers == names[labels]) > 0.85
+
+
+def test_all_the_shipped_models_fit_25_megabytes():
+    files = [file for folder in SHIPPED.values() for file in folder.iterdir()]
+    assert sum(file.stat().st_size for file in files) < 25e6
+
+
+@pytest.mark.slow
+def test_aerial_is_the_default_network_and_labels_a_town_in_metres_or_feet(tmp_path):
+    aerial, scan = pc_lnl.load("aerial"), laspy.read(write_town(tmp_path / "m.laz", 3, density=6))
+    fresh = pc_lnl.build_model("pyramid", 4, channels=5)
+    fresh.set_weights(aerial.model.get_weights())
+    cloud = np.random.default_rng(0).uniform(0, 9, (1, 500, 5))
+    np.testing.assert_allclose(fresh(cloud), aerial.model(cloud), atol=1e-4)
+    truth, metres = np.array(scan.classification), aerial.label(tmp_path / "m.laz").codes
+    assert np.mean(metres == truth) > 0.93
+    feet = scan.xyz * 3937 / 1200
+    scan.header.add_crs(pyproj.CRS.from_epsg(2263))
+    scan.change_scaling(offsets=[0, 0, 0], scales=[0.01] * 3)
+    scan.x, scan.y, scan.z = (feet - feet.min(axis=0)).T
+    scan.write(tmp_path / "feet.laz")
+    assert np.mean(aerial.label(tmp_path / "feet.laz").codes == metres) > 0.99
+
+
+@pytest.mark.slow
+def test_aerial_holds_on_the_dutch_tile(shared_data, tmp_path):
+    (tmp_path / "dutch.toml").write_text("ground = 2\nbuilding = 6\nrest = [1, 5]")
+    tile = shared_data / "scenes" / "aerial-netherlands" / "delft_2.laz"
+    assert pc_lnl.evaluate("aerial", tile, classes=tmp_path / "dutch.toml").miou > 0.85
