@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, TextIO, TypeAlias
 
 import filelock
-import ftfy
 
 from tfrecords_tools.errors import InputError, as_input_error
 
@@ -23,6 +22,8 @@ _UNLOCKED_SECONDS = 24 * 3600
 
 def open_text(path: Path, sample_bytes: int = 2**14) -> TextIO:
     """Opens a text file in the encoding of its first bytes, past any byte-order mark."""
+    import ftfy  # the JAX trainer uses this module without it
+
     with path.open("rb") as file:
         _, encoding = ftfy.guess_bytes(file.read(sample_bytes))
     return path.open(encoding="utf-8-sig" if "utf-8" in encoding else encoding, errors="replace")

@@ -58,8 +58,8 @@ def label_town(out: Path) -> tuple[Scores, Path]:
     """Labels a generated airborne scan with the shipped model. Returns its scores and a map."""
     log.info("labelling a generated town with the shipped model, %s", DEFAULT_SEGMENTER)
     model, folder = load_for_scenes(SHIPPED[DEFAULT_SEGMENTER]), out / "town"
-    folder.mkdir(parents=True, exist_ok=True)
-    truth = write_town(folder / "truth.laz", seed=0, size=100)
+    (folder / "truth" / "test").mkdir(parents=True, exist_ok=True)
+    truth = write_town(folder / "truth" / "test" / "town.laz", seed=0, size=100)
     scan = write_town(folder / "scan.laz", seed=0, size=100, labelled=False)
     segment_file(model, scan, labelled := folder / "labelled" / scan.name)
     scenes = {"truth": read_scene(truth), "answer": read_scene(labelled)}
@@ -67,7 +67,7 @@ def label_town(out: Path) -> tuple[Scores, Path]:
         title: (x.points, model.classes.labels(np.asarray(x.codes))) for title, x in scenes.items()
     }
     draw_scenes(maps, model.class_names, folder / "map.png")
-    return evaluate(model, truth, split="all"), folder / "map.png"
+    return evaluate(model, folder / "truth"), folder / "map.png"
 
 
 def train_on_shapes(out: Path) -> tuple[Scores, list[Answer]]:

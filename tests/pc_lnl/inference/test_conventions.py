@@ -7,6 +7,7 @@ import pytest
 import trimesh
 
 import pc_lnl
+from pc_lnl.exporters import objects
 from pc_lnl.exporters.saved_model import write_saved_model
 from pc_lnl.inference.files import predict_files
 from pc_lnl.training.defaults import configure, open_training_data
@@ -134,7 +135,7 @@ def test_another_unit_is_refused_by_every_interface(tmp_path):
     model = trained_on(tmp_path / "metres", np.save, real_size=True)
     trained_on(tmp_path / "millimetres", lambda path, points: np.save(path, points * 1000))
     cause = "its size is far above .* another unit"
-    write_saved_model(model, tmp_path / "export")
+    write_saved_model(*objects.signatures(model), model.card, tmp_path / "export")
     with serving(SessionModel(tmp_path / "export")) as url:
         for predictor in (model, pc_lnl.Client(url)):
             assert_all_alike([*model.predict(UPRIGHT * 2), *predictor.predict(UPRIGHT * 2)])

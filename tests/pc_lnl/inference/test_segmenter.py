@@ -1,4 +1,3 @@
-import copy
 import json
 
 import filelock
@@ -9,7 +8,9 @@ import tensorflow as tf
 
 import pc_lnl
 from pc_lnl import InputError
+from pc_lnl.inference import scenes
 from pc_lnl.inference.loading import load_any
+from pc_lnl.inference.tiling import plan_windows
 from tests.helpers import blob
 from tfrecords_tools import read_scene
 from tfrecords_tools.datasets.town import town, write_town
@@ -25,7 +26,7 @@ def changed(a, b):
     return np.mean(a.argmax(axis=1) != b.argmax(axis=1))
 
 
-def test_labels_depend_on_neither_order_nor_origin_nor_unit_nor_windows(segmenter, scan):
+def test_labels_depend_on_neither_order_nor_origin_nor_unit(segmenter, scan):
     expected = segmenter.predict(scan)
     order = np.random.default_rng(0).permutation(len(scan))
     assert changed(segmenter.predict(scan[order]), expected[order]) < 1e-3
@@ -36,10 +37,18 @@ def test_labels_depend_on_neither_order_nor_origin_nor_unit_nor_windows(segmente
     assert changed(segmenter.predict(feet, unit="ft"), expected) < 1e-3
     y_up = scan[:, [0, 2, 1, 3, 4]] * [1, 1, -1, 1, 1]
     assert changed(segmenter.predict(y_up, up="y"), expected) < 1e-3
-    windowed = copy.copy(segmenter)
-    windowed.window_points = 2 * len(scan) // 3
-    assert np.abs(windowed.predict(scan) - expected).max() > 0
-    assert changed(windowed.predict(scan), expected) < 0.01
+
+
+def test_the_borders_of_windows_hardly_show(segmenter, monkeypatch):
+    points, returns, _ = town(7, size=240, density=3)
+    scan, windows = np.c_[points, returns], []
+    expected = segmenter.predict(scan)
+    monkeypatch.setattr(segmenter, "window_points", len(scan) // 2)
+    monkeypatch.setattr(
+        scenes, "plan_windows", lambda *x: windows.extend(plan_windows(*x)) or windows
+    )
+    assert changed(segmenter.predict(scan), expected) < 0.01
+    assert len(windows) >= 3 and {window.parts for window in windows} == {1}
 
 
 def test_returns_that_are_absent_zero_or_all_single_count_as_unknown(segmenter, scan):

@@ -27,7 +27,7 @@ from tfrecords_tools.records.seen import Seen
 def test_a_run_folder_is_complete(run):
     stored = json.loads((run / "run.json").read_text())
     assert stored["settings"].items() >= {"model": "fast", "epochs": EPOCHS, **TINY}.items()
-    assert (stored["format_version"], len(stored["class_names"])) == (2, 6)
+    assert (stored["format_version"], len(stored["class_names"])) == (3, 6)
     splits = json.loads((run / "splits.json").read_text())
     assert {name: len(ids) for name, ids in splits.items()} == {
         "train": 342,
