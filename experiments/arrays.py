@@ -4,19 +4,52 @@ python -m experiments.arrays DATA --out data/arrays.npz
 """
 
 import argparse
+import dataclasses
 import json
+from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+
+from pc_lnl.config import Config, Recipe
+from tfrecords_tools.records.splits import choose_held_out
 
 _GRID = 2048
 """Prepared coordinates are multiples of its inverse, so integers hold them exactly."""
 
 
+@dataclasses.dataclass(frozen=True)
+class Arrays:
+    """All of a data set's clouds but its test split, in the order of its records.
+
+    Attributes:
+        groups: a number that copies share.
+        about: what a run folder and a card say of the data.
+    """
+
+    clouds: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+    about: dict[str, Any]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        """Reads what `write_arrays` wrote."""
+        with np.load(path) as file:
+            about = json.loads(file["about"].tobytes())
+            return cls(_unpack(file["clouds"]), file["labels"], file["groups"], about)
+
+    def validation(self, recipe: Recipe, hold_out: Collection[str] = ()) -> np.ndarray:
+        """Marks the clouds on which `pc_lnl.train` would validate."""
+        ids, given = self.about["ids"], self.about["validation_ids"]
+        cut = choose_held_out(self.labels, self.groups, recipe.validation_share, recipe.seed)
+        held = np.isin(self.groups, self.groups[np.isin(ids, list(hold_out))])
+        return held | (np.isin(ids, given) if given else cut)
+
+
 def write_arrays(data: str, out: Path, **options: Any) -> None:
-    """Splits and prepares data exactly as `pc_lnl.train` would with these settings."""
-    from pc_lnl.config import Config
+    """Prepares data as `pc_lnl.train` would with these settings."""
     from pc_lnl.training.batches import as_arrays
     from pc_lnl.training.defaults import resolve
     from pc_lnl.training.objects import prepared
@@ -24,35 +57,32 @@ def write_arrays(data: str, out: Path, **options: Any) -> None:
     from pc_lnl.training.run_folder import fingerprints
     from tfrecords_tools import open_data
 
-    records, config = open_data(data), Config.from_options(options)
+    records, config = open_data(data), Config.from_options({**options, "validation_share": 0})
     partition = Partition.of(records, config.recipe)
-    config = resolve(config, records, partition)
+    config, ids = resolve(config, records, partition), partition.ids(records)
+    rows = np.union1d(partition.train, partition.validation)
     about = {
         "class_names": records.class_names,
         "data": fingerprints(records),
-        "ids": partition.ids(records),
+        "ids": [records.clouds[row].id for row in rows],
+        "validation_ids": ids["validation"],
+        "test_ids": ids["test"],
         "seen": partition.seen(records).to_json(),
         "preparation": vars(config.preparation),
         "overridden_formats": records.overridden_formats,
         "pose": config.options()["pose"],
-        "validation_share": config.recipe.validation_share,
     }
-    arrays: dict[str, Any] = {"about": np.frombuffer(json.dumps(about).encode(), np.uint8)}
-    for split, rows in vars(partition).items():
-        if len(rows):
-            clouds, arrays[f"{split}_labels"] = as_arrays(prepared(records, rows, config))
-            arrays[split] = _pack(clouds)
+    clouds, labels = as_arrays(prepared(records, rows, config))
+    read_order = [example["row"] for example in records.examples(rows)]
+    in_order = np.argsort(read_order)
     out.parent.mkdir(parents=True, exist_ok=True)
-    np.savez_compressed(out, **arrays)
-
-
-def read_arrays(path: Path) -> tuple[dict[str, Any], dict[str, tuple[np.ndarray, np.ndarray]]]:
-    """Returns the description, and each split's clouds and labels."""
-    with np.load(path) as file:
-        about = json.loads(file["about"].tobytes())
-        return about, {
-            s: (_unpack(file[s]), file[f"{s}_labels"]) for s in about["ids"] if s in file
-        }
+    np.savez_compressed(
+        out,
+        about=np.frombuffer(json.dumps(about).encode(), np.uint8),
+        clouds=_pack(clouds[in_order]),
+        labels=labels[in_order],
+        groups=records.duplicate_groups[rows],
+    )
 
 
 def _pack(clouds: np.ndarray) -> np.ndarray:
@@ -75,7 +105,6 @@ def main() -> None:
     parser.add_argument("data")
     parser.add_argument("--out", type=Path, required=True)
     parser.add_argument("--num-points", type=int, default=argparse.SUPPRESS)
-    parser.add_argument("--validation-share", type=float, default=argparse.SUPPRESS)
     write_arrays(**vars(parser.parse_args()))
 
 

@@ -57,6 +57,7 @@ class _RunKeywords(DataKeywords, total=False):
     thinning: float
     mirror: bool
     turn: float
+    orientation: str
     balance: bool
     validation_share: float
     init: PathLike | None

@@ -55,8 +55,9 @@ class Fast(TwoBranches):
     pose: str | None = setting(
         None,
         "how fast and accurate rotate a cloud: standard ignores its heading, squared keeps the "
-        "nearest quarter turn; by default standard, or given for a large, aligned set",
-        choices=("standard", "squared", "given"),
+        "nearest quarter turn, principal ignores which way is up; by default standard, or given "
+        "for a large, aligned set, or principal for any orientation",
+        choices=("standard", "squared", "principal", "given"),
     )
 
 

@@ -41,6 +41,9 @@ class Recipe(Settings):
     )
     mirror: bool = setting(False, "train on mirror images too, if no class is another's")
     turn: float = setting(0.0, "share of the clouds turned to any heading", within=(0, 1))
+    orientation: str = setting(
+        "upright", "any, for objects that may lie any way up", choices=("upright", "any")
+    )
     balance: bool = setting(False, "weigh the loss so that every class counts the same")
     validation_share: float = setting(
         0.05, "share of the training split held out, unless the data has its own", within=(0, 0.5)
@@ -107,6 +110,8 @@ class SceneRecipe(Recipe):
         for name in ("scan_flaws", "sparse_scans", "mix", "teacher", "mixed_precision"):
             if getattr(self, name):
                 raise InputError(f"{name} is for objects; leave it out for segmentation")
+        if self.orientation != "upright":
+            raise InputError("a scene is always upright; leave out orientation")
 
 
 PAPER_RECIPE = Recipe(

@@ -4,6 +4,7 @@ from pc_lnl.layers.augmentation import (
     RandomJitter,
     RandomMirror,
     RandomRelief,
+    RandomRotation,
     RandomShear,
     RandomShift,
     RandomStretch,
@@ -19,7 +20,7 @@ from pc_lnl.layers.mlp import MLP, MaxMLP
 from pc_lnl.layers.neighbours import KNN, ApproximateKNN
 from pc_lnl.layers.normalisation import BatchNorm
 from pc_lnl.layers.patches import PatchDirections, PatchShape
-from pc_lnl.layers.pose import StandardPose
+from pc_lnl.layers.pose import PrincipalPose, StandardPose
 from pc_lnl.layers.pyramid import CellPyramid
 from pc_lnl.layers.resampling import CellPooling, CellUpsampling
 from pc_lnl.layers.sampling import FarthestPoints, Gather, RadialOrder
@@ -49,6 +50,7 @@ __all__ = [
     "PatchShape",
     "PooledEdges",
     "PooledInteractionBlock",
+    "PrincipalPose",
     "RadialOrder",
     "RandomClutter",
     "RandomJitter",
@@ -57,6 +59,7 @@ __all__ = [
     "RandomOcclusion",
     "RandomRangeNoise",
     "RandomRelief",
+    "RandomRotation",
     "RandomScan",
     "RandomShear",
     "RandomShift",

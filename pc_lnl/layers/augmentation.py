@@ -12,7 +12,7 @@ from keras import ops
 
 from pc_lnl.distribute.replicas import ReplicaSeeds
 from pc_lnl.layers.base import GeometryLayer, register
-from pc_lnl.ops import computed_once, rotate_about_z
+from pc_lnl.ops import computed_once, rotate_about_z, transform
 from pc_lnl.types import Tensor
 
 
@@ -133,6 +133,22 @@ class RandomTurn(Augmentation):
         angles = self.per_cloud(points, 1, 0, 2 * math.pi)
         chosen = self.per_cloud(points, 1) < self.rate
         return rotate_about_z(points, ops.where(chosen, angles, 0.0), self.normals)
+
+
+@register
+class RandomRotation(Augmentation):
+    """Rotates each cloud about the origin, with every orientation as likely as any other."""
+
+    def __init__(self, normals: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.normals = normals
+
+    def change(self, points: Tensor) -> Tensor:
+        shape = (ops.shape(points)[0], 2, 3)
+        draws = keras.random.normal(shape, dtype=points.dtype, seed=self.generator)
+        first, second = ops.unstack(computed_once(draws), axis=1)
+        x, z = ops.normalize(first), ops.normalize(ops.cross(first, second))
+        return transform(points, ops.stack([x, ops.cross(z, x), z], axis=1), self.normals)
 
 
 @register

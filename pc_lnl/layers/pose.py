@@ -1,4 +1,4 @@
-"""One heading and one size for every shape."""
+"""One orientation and one size for every shape."""
 
 import math
 from typing import Any
@@ -7,7 +7,7 @@ import keras
 from keras import ops
 
 from pc_lnl.layers.base import GeometryLayer, register
-from pc_lnl.ops import gather, rotate_about_z
+from pc_lnl.ops import eigh_3x3, gather, rotate_about_z, structure_tensor, transform
 from pc_lnl.types import Tensor
 
 _TINY = 1e-9
@@ -58,6 +58,50 @@ class StandardPose(GeometryLayer):
             keras.KerasTensor(shape, points.dtype)
             for shape in (points.shape, (points.shape[0], 1, 1))
         )
+
+
+@register
+class PrincipalPose(GeometryLayer):
+    """Rotates each cloud so that the result does not depend on which way up it came.
+
+    Its principal axes go along X, Y and Z, longest first, each pointing to the shape's longer tail.
+    The cloud is then squared to the axes by its walls and edges. It is never mirrored.
+
+    Args:
+        normals: whether channels 3 to 5 are normals, which rotate with the points.
+
+    Call arguments:
+        points, patches: as for `StandardPose`.
+    """
+
+    def __init__(self, normals: bool = False, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.normals = normals
+
+    def call(self, points: Tensor, patches: Tensor) -> Tensor:
+        xyz = ops.stop_gradient(points[..., :3])
+        xyz = xyz - ops.mean(xyz, axis=1, keepdims=True)
+        axes = _principal_axes(xyz)
+        # Each axis is Z in turn, twice over.
+        for _ in range(6):
+            angle = _square_angle(ops.matmul(xyz, axes), patches)
+            axes = ops.roll(rotate_about_z(axes, -angle), 1, axis=-1)
+        return transform(points, axes, self.normals)
+
+    def compute_output_spec(self, points: Tensor, patches: Tensor) -> keras.KerasTensor:
+        return keras.KerasTensor(points.shape, points.dtype)
+
+
+def _principal_axes(xyz: Tensor) -> Tensor:
+    """The columns of a rotation matrix. The least skewed axis gives way, to keep it one."""
+    _, axes = eigh_3x3(structure_tensor(xyz))
+    along = ops.matmul(xyz, axes)
+    skews = ops.mean(along * along * along, axis=1, keepdims=True)
+    axes = ops.where(skews < 0, -axes, axes)
+    x, y, z = ops.split(ops.swapaxes(axes, 1, 2), 3, axis=1)
+    mirrored = ops.sum(ops.cross(x, y) * z, axis=-1, keepdims=True) < 0
+    least = ops.one_hot(ops.argmin(ops.abs(skews), axis=-1), 3) > 0
+    return ops.where(ops.logical_and(mirrored, least), -axes, axes)
 
 
 def _square_angle(xyz: Tensor, patches: Tensor) -> Tensor:

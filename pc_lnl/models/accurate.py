@@ -10,6 +10,7 @@ from pc_lnl.models.parts import (
     fuse,
     join,
     linear,
+    posed,
     positions,
     sample_patches,
     scaled,
@@ -54,8 +55,7 @@ def _stem(
     points: Tensor, patches: Tensor, network: Accurate, normals: bool
 ) -> tuple[Tensor, Tensor]:
     """Each patch's first features, and its centre in the chosen pose."""
-    rotate, front = network.pose != "given", network.pose != "squared"
-    points, _ = layers.StandardPose(normals, front, rotate, name="pose")(points, patches)
+    points, _ = posed(points, patches, network, normals)
     cloud = with_standard_attributes(points)
     neighbours = layers.Gather(name="patch_points")(cloud, patches)
     sample = neighbours[:, :, 0]

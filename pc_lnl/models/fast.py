@@ -7,6 +7,7 @@ from pc_lnl.models.parts import (
     Stage,
     fuse,
     join,
+    posed,
     positions,
     sample_patches,
     scaled,
@@ -53,8 +54,7 @@ def _stem(
 ) -> tuple[Tensor, Tensor]:
     """Each patch's first features, and its centre in the chosen pose."""
     if network.pose != "given":
-        pose = layers.StandardPose(normals, front=network.pose != "squared", name="pose")
-        points, factor = pose(points, patches)
+        points, factor = posed(points, patches, network, normals)
         shapes = shapes * factor
     cloud = with_standard_attributes(points)
     sample = layers.Gather(name="sample")(cloud, patches[..., 0])

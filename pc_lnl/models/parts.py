@@ -12,7 +12,9 @@ from pc_lnl.layers import (
     ApproximateKNN,
     BatchNorm,
     FarthestPoints,
+    PrincipalPose,
     RadialOrder,
+    StandardPose,
 )
 from pc_lnl.types import Tensor
 
@@ -63,6 +65,14 @@ def sample_patches(points: Tensor, network: Fast) -> tuple[Tensor, Tensor, Tenso
     given = positions(points)
     spread = FarthestPoints(network.centres, 2 * network.centres, name="centres")(given)
     return points, given, spread, ApproximateKNN(network.k, name="patches")(given, spread)
+
+
+def posed(points: Tensor, patches: Tensor, network: Fast, normals: bool) -> tuple[Tensor, Tensor]:
+    """The points in the network's pose and at the standard size, and the factor of that scaling."""
+    if network.pose == "principal":
+        points = PrincipalPose(normals, name="principal_pose")(points, patches)
+    front, rotate = network.pose != "squared", network.pose not in ("given", "principal")
+    return StandardPose(normals, front, rotate, name="pose")(points, patches)
 
 
 def join(*tensors: Tensor) -> Tensor:

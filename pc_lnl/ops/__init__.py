@@ -6,5 +6,5 @@ from pc_lnl.ops.gather import gather, gather_max, gather_sum, in_degree
 from pc_lnl.ops.grid import cell_neighbours, column_numbers, occupied_cells, pool_cells
 from pc_lnl.ops.neighbours import approximate_knn, knn
 from pc_lnl.ops.reductions import cloud_moments, edge_max, rescale
-from pc_lnl.ops.rotation import rotate_about_z
+from pc_lnl.ops.rotation import rotate_about_z, transform
 from pc_lnl.ops.sampling import farthest_points

@@ -17,3 +17,13 @@ def rotate_about_z(points: Tensor, angles: Tensor, normals: bool = False) -> Ten
         x, y, z = ops.split(points[..., start : start + 3], 3, axis=-1)
         parts += [cos * x - sin * y, sin * x + cos * y, z]
     return ops.concatenate([*parts, points[..., end:]], axis=-1)
+
+
+def transform(points: Tensor, rotations: Tensor, normals: bool = False) -> Tensor:
+    """Multiplies the rows of `(batch, points, 3 + attributes)` by `(batch, 3, 3)` rotations.
+
+    With `normals`, channels 3 to 5 rotate too.
+    """
+    end = 6 if normals else 3
+    parts = [ops.matmul(points[..., start : start + 3], rotations) for start in range(0, end, 3)]
+    return ops.concatenate([*parts, points[..., end:]], axis=-1)

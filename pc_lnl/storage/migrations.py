@@ -48,6 +48,8 @@ _DEFAULTS_1: dict[str, list[Any]] = {
 }
 """Format 1 did not store which settings were defaults. These were; any other was off or unset."""
 
+_ADDED_IN_3 = {"sparse_scans": 0.0, "mix": 0.0, "teacher": None, "orientation": "upright"}
+
 
 def migrate_card(stored: dict[str, Any], run: Path | None) -> dict[str, Any]:
     """For `classifier.json`, which may be in a `run` folder."""
@@ -87,7 +89,7 @@ def migrate_run(stored: dict[str, Any]) -> dict[str, Any]:
         settings = stored["settings"] = _own_settings(stored["settings"])
         stored["given"] = [k for k, x in settings.items() if x not in _DEFAULTS_1.get(k, [0, None])]
     if stored["format_version"] < 3:
-        stored["settings"] |= {"sparse_scans": 0.0, "mix": 0.0, "teacher": None}
+        stored["settings"] |= _ADDED_IN_3
     return stored
 
 

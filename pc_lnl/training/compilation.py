@@ -50,6 +50,7 @@ def augmentations(recipe: Recipe, normals: bool) -> list[keras.Layer]:
         (recipe.scan_flaws, layers.RandomClutter(recipe.scan_flaws)),
         (recipe.scan_flaws, layers.RandomRangeNoise(recipe.scan_flaws)),
         (recipe.sparse_scans, layers.RandomScan(recipe.sparse_scans)),
+        (recipe.orientation == "any", layers.RandomRotation(normals)),
         (recipe.shift, layers.RandomShift(recipe.shift)),
         (recipe.jitter, layers.RandomJitter(recipe.jitter)),
     ]

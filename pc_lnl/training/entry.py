@@ -19,7 +19,6 @@ from pc_lnl.tasks.building import task_of
 from pc_lnl.training.batches import as_arrays
 from pc_lnl.training.dataset import describe
 from pc_lnl.training.defaults import PIPELINES, configure, open_training_data, resolve, with_task_of
-from pc_lnl.training.distillation import seen_by
 from pc_lnl.training.loop import Feed, fit
 from pc_lnl.training.partition import Partition
 from pc_lnl.training.run_folder import (
@@ -29,6 +28,7 @@ from pc_lnl.training.run_folder import (
     require_usable,
     stored_defaults,
 )
+from pc_lnl.training.teachers import seen_by
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.files import PathLike
 from tfrecords_tools.records.index import Records

@@ -61,7 +61,8 @@ class Objects(Batches):
             config.network,
         )
         if isinstance(network, Fast) and network.pose is None:
-            network = dataclasses.replace(network, pose=_pose_for(records, rows))
+            pose = "principal" if recipe.orientation == "any" else _pose_for(records, rows)
+            network = dataclasses.replace(network, pose=pose)
         return dataclasses.replace(config, network=network, recipe=recipe)
 
     def clouds(self, seed: tf.Tensor) -> tf.data.Dataset:
