@@ -25,6 +25,7 @@ def run(batch: int = BATCH, num_points: int = POINTS) -> dict[str, Any]:
         (layers.FarthestPoints(128), points),
         (layers.Gather(), points, local),
         (layers.StandardPose(), points, local),
+        (layers.PrincipalPose(), points, local),
         (layers.EigenGraph(K), points),
         (layers.PatchShape(), points, local),
         (layers.PatchDirections(), points, local),

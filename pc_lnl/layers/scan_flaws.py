@@ -94,8 +94,9 @@ class RandomRangeNoise(_Flaw):
 class RandomScan(_Flaw):
     """Keeps 32 to 384 of the points that one scanner beside the shape would see.
 
-    In half of the scans they lie in rows, as a spinning LiDAR's do. The cloud is then filled up and
-    scaled as the preparation does with a sparse one.
+    In two thirds of the scans they lie in rows, as a spinning LiDAR's do: they are either those
+    nearest to the beams, or moved to level rows. The cloud is then filled up and scaled as the
+    preparation does with a sparse one.
     """
 
     _PIXELS = 10
@@ -103,25 +104,28 @@ class RandomScan(_Flaw):
     _PARTNERS = 6
 
     def corrupt(self, points: Tensor) -> Tensor:
-        seen = self._visible(points)
-        order = ops.argsort((self.per_point(points) - ops.cast(seen, points.dtype))[..., 0], axis=1)
+        seen, heights = self._visible(points)
+        kind, rows = self.per_cloud(points, 1, 0, 3), self.per_cloud(points, 1, 5, 30)
+        off_beam = ops.where(kind < 1, (heights * rows) % 1, self.per_point(points))
+        order = ops.argsort((off_beam - ops.cast(seen, points.dtype))[..., 0], axis=1)
         kept = gather(points, order[:, : self._MOST])
         wanted = self._MOST * (self._FEWEST / self._MOST) ** (self.per_cloud(points, 1) ** 2)
         count = ops.minimum(ops.cast(wanted, "int32"), ops.sum(seen, axis=1, keepdims=True))
         count = ops.maximum(count, self._PARTNERS + 1)
 
         x, y, z = ops.split(kept[..., :3], 3, axis=-1)
-        spacing = (ops.max(z, 1, True) - ops.min(z, 1, True) + 1e-3) / self.per_cloud(
-            points, 1, 5, 30
-        )
-        z = ops.where(self.per_cloud(points, 1) < 0.5, ops.round(z / spacing) * spacing, z)
+        spacing = (ops.max(z, 1, True) - ops.min(z, 1, True) + 1e-3) / rows
+        z = ops.where(kind > 2, ops.round(z / spacing) * spacing, z)
         noise = [self.per_point(kept) - 0.5 for _ in range(2)]
         blur = self.per_cloud(points, 1, 0, 0.06)
         xyz = ops.concatenate([x + blur * noise[0], y + blur * noise[1], z], axis=-1)
         return self._filled(ops.concatenate([xyz, kept[..., 3:]], axis=-1), count, points)
 
-    def _visible(self, points: Tensor) -> Tensor:
-        """Marks the points near the front of a coarse depth image, but for the very lowest."""
+    def _visible(self, points: Tensor) -> tuple[Tensor, Tensor]:
+        """Marks the points near the front of a coarse depth image, but for the very lowest.
+
+        It also returns each point's height in that image, from 0 to 1.
+        """
         turned = rotate_about_z(points[..., :3], self.per_cloud(points, 1, 0, 2 * math.pi))
         x, y, z = ops.split(turned, 3, axis=-1)
         tilt = 0.6 * self.per_cloud(points, 1) ** 2
@@ -132,7 +136,8 @@ class RandomScan(_Flaw):
         pixels = ops.reshape((clouds * self._PIXELS + row) * self._PIXELS + column, (-1,))
         front = ops.segment_min(ops.reshape(depths, (-1,)), pixels, batch * self._PIXELS**2)
         behind = depths - ops.reshape(ops.take(front, pixels, axis=0), ops.shape(depths))
-        return (behind < 0.15) & (_fraction(z) >= self.per_cloud(points, 1, -0.1, 0.1))
+        seen = (behind < 0.15) & (_fraction(z) >= self.per_cloud(points, 1, -0.1, 0.1))
+        return seen, _fraction(up)
 
     def _filled(self, kept: Tensor, count: Tensor, points: Tensor) -> Tensor:
         """The first `count` rows, and others on the way to their neighbours, in the unit sphere."""

@@ -9,6 +9,7 @@ from experiments import arrays
 from pc_lnl.config import Config
 from pc_lnl.training.batches import as_arrays
 from pc_lnl.training.objects import prepared
+from pc_lnl.training.partition import Partition
 from tests.helpers import python
 from tfrecords_tools import open_data
 
@@ -21,9 +22,9 @@ from experiments import train_jax
 """
 JAX_LOGITS = """
 import keras, numpy as np, pc_lnl
-from experiments.arrays import read_arrays
+from experiments.arrays import Arrays
 keras.config.set_dtype_policy("float32")
-clouds = read_arrays("arrays.npz")[1]["test"][0][::20]
+clouds = Arrays.read("arrays.npz").clouds[::50][:6]
 np.save("fast.npy", keras.saving.load_model("run/model.keras").predict_on_batch(clouds))
 for name in ("paper", "dgcnn"):
     model = pc_lnl.build_model(name, 6, k=4, num_blocks=2, width=0.1)
@@ -39,10 +40,18 @@ def test_jax_trains_and_resumes_without_tensorflow_which_then_loads_the_weights(
     arrays.write_arrays("shapes", tmp_path / "arrays.npz", num_points=128)
     records = open_data("shapes")
     config = Config.from_options({"num_points": 128})
-    clouds, labels = as_arrays(prepared(records, records.rows("test"), config))
-    np.testing.assert_equal(
-        arrays.read_arrays(tmp_path / "arrays.npz")[1]["test"], (clouds, labels)
+    stored, partition = (
+        arrays.Arrays.read(tmp_path / "arrays.npz"),
+        Partition.of(records, config.recipe),
     )
+    held = stored.validation(config.recipe)
+    assert np.array(stored.about["ids"])[held].tolist() == partition.ids(records)["validation"]
+    assert not set(stored.about["ids"]) & set(partition.ids(records)["test"])
+    for row, cloud, label in zip(
+        partition.validation[:3], stored.clouds[held], stored.labels[held], strict=False
+    ):
+        expected = as_arrays(prepared(records, np.array([row]), config))
+        np.testing.assert_equal((cloud[None], label[None]), expected)
 
     flags = (
         "arrays.npz --out run --epochs 25 --centres 32 --k 8 --num-blocks 1 --width 0.25".split()
@@ -62,5 +71,5 @@ def test_jax_trains_and_resumes_without_tensorflow_which_then_loads_the_weights(
     models["fast"] = pc_lnl.load(tmp_path / "run").model
     for name, model in models.items():
         np.testing.assert_allclose(
-            model(clouds[::20]), np.load(tmp_path / f"{name}.npy"), atol=1e-4
+            model(stored.clouds[::50][:6]), np.load(tmp_path / f"{name}.npy"), atol=1e-4
         )

@@ -16,7 +16,8 @@ def planes(batch=64):
 
 
 @pytest.mark.parametrize(
-    "make", [layers.RandomStretch, layers.RandomTurn, layers.RandomMirror, layers.RandomShear]
+    "make",
+    [getattr(layers, f"Random{x}") for x in ("Stretch", "Turn", "Rotation", "Mirror", "Shear")],
 )
 def test_normals_stay_normal_to_the_surface(make):
     changed = make(normals=True, seed=0)(planes(), training=True).numpy()
@@ -47,6 +48,16 @@ def test_draws_cover_their_stated_ranges():
     turned = layers.RandomTurn(seed=0)(ones, training=True).numpy()
     np.testing.assert_allclose(np.hypot(turned[..., 0], turned[..., 1]), 2**0.5, rtol=1e-5)
     np.testing.assert_allclose(turned.mean((0, 1)), [0, 0, 1], atol=0.08)
+
+
+def test_rotations_are_proper_and_uniform():
+    axes = np.tile(np.eye(3, dtype="float32"), (4000, 1, 1))
+    matrices = layers.RandomRotation(seed=0)(axes, training=True).numpy()
+    np.testing.assert_allclose(matrices @ matrices.swapaxes(1, 2), axes, atol=1e-4)
+    np.testing.assert_allclose(np.linalg.det(matrices), 1, atol=1e-4)
+    # Each entry of a uniformly drawn rotation is itself uniform from -1 to 1.
+    quartiles = np.quantile(matrices.reshape(-1, 9), [0.25, 0.5, 0.75], axis=0)
+    np.testing.assert_allclose(quartiles.T, [[-0.5, 0, 0.5]] * 9, atol=0.06)
 
 
 def test_scan_flaws_strike_their_share_and_move_whole_points():

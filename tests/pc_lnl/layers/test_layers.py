@@ -128,6 +128,28 @@ def test_the_standard_pose_squares_a_box_and_puts_its_back_at_plus_x():
     np.testing.assert_allclose(posed / factor, chair, atol=0.05)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_the_principal_pose_undoes_any_rotation_and_never_mirrors(seed):
+    extra = np.random.default_rng(seed).normal(size=(2, 24, 4))
+    cloud = np.concatenate([POINTS, extra], axis=-1, dtype="float32")
+    tumbled = layers.RandomRotation(normals=True, seed=seed)(cloud, training=True)
+    posed, again = (layers.PrincipalPose(normals=True)(x, LOCAL).numpy() for x in (cloud, tumbled))
+    np.testing.assert_allclose(again, posed, atol=1e-3)
+    volumes = (np.linalg.det(x[:, :3, :3]) for x in (posed, cloud))
+    np.testing.assert_allclose(*volumes, atol=1e-4)
+
+
+def test_the_principal_pose_squares_a_chair_whose_principal_axes_are_oblique():
+    random = np.random.default_rng(0)
+    seat = random.uniform(-1, 1, (600, 3)) * [1, 0.7, 0]
+    back = random.uniform(-1, 1, (400, 3)) * [0, 0.7, 0.4] + [1, 0, 0.4]
+    chair = np.float32(np.vstack([seat, back])[None])
+    tumbled = layers.RandomRotation(seed=1)(chair, training=True)
+    posed = layers.PrincipalPose()(tumbled, plain.knn(chair, 20)).numpy()
+    rotation = np.linalg.lstsq(chair[0], posed[0])[0]
+    np.testing.assert_allclose(np.abs(rotation).max(axis=0), 1, atol=0.005)
+
+
 def test_edge_conv_tracks_the_statistics_of_all_edges():
     layer = layers.EdgeConv(4)
     layer(FEATURES + 50, LOCAL, training=True)
@@ -145,7 +167,7 @@ def someone_elses_model():
         x = getattr(layers, name)()(x) if name.startswith("Random") and name != "RandomMix" else x
     x = layers.FarthestPoints(12, candidates=16)(layers.RadialOrder()(x))
     near = layers.KNN(k=3)(x)
-    x, _ = layers.StandardPose()(x, layers.ApproximateKNN(3)(x))
+    x, _ = layers.StandardPose()(layers.PrincipalPose()(x, near), layers.ApproximateKNN(3)(x))
     local, non_local, values, vectors = layers.EigenGraph(k=4)(x)
     f = layers.EigenFeatureConv(6)(x, values, vectors)
     (cells,) = layers.CellPyramid(1, k=4)(x)[1]

@@ -38,6 +38,7 @@ def small(name, channels=3, normals=False, **switches):
         ("fast", {"local": False, "fusion": False, "num_blocks": 1, "pose": "given"}),
         ("fast", {"non_local": False, "per_point_fusion": True, "pose": "squared"}),
         ("accurate", {"non_local": True, "fusion": True, "pose": "given"}),
+        ("accurate", {"num_blocks": 1, "pose": "principal"}),
         ("accurate", {"local": False, "non_local": True, "num_blocks": 1, "pose": "squared"}),
     ],
     ids=str,

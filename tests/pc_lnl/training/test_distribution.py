@@ -36,7 +36,7 @@ def test_two_replicas_and_two_workers_train_as_one_device_does(name, tmp_path):
         workers[1].kill()
         workers[1].wait()
 
-    assert len(report["draws"]) == 13 and all(report["draws"])
+    assert len(report["draws"]) == 14 and all(report["draws"])
     assert report["own_fit"] == {name: True}
     assert not (tmp_path / "worker").exists()
     expected = np.load(tmp_path / f"single-{name}.npz")
