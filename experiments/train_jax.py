@@ -10,6 +10,7 @@ import os
 os.environ["KERAS_BACKEND"] = "jax"
 
 import argparse
+import dataclasses
 import logging
 import math
 import time
@@ -24,7 +25,7 @@ import numpy as np
 from experiments.arrays import Arrays
 from pc_lnl.cli.options import given_settings
 from pc_lnl.cli.parser import add_settings
-from pc_lnl.config import NETWORKS, Config, Fast, Preparation, Recipe
+from pc_lnl.config import NETWORKS, Config, Fast, Preparation, Recipe, fields_of
 from pc_lnl.distribute.devices import Devices
 from pc_lnl.storage.archive import read_model
 from pc_lnl.storage.card import Card
@@ -69,6 +70,7 @@ def train(
     held = arrays.validation(config.recipe, hold_out)
     clouds, labels = arrays.clouds[~held], arrays.labels[~held]
     recipe, preparation = config.recipe.fitted(len(labels)), Preparation(**about["preparation"])
+    recipe = dataclasses.replace(recipe, balance=bool(recipe.balance))
     config = Config(config.network, preparation, recipe, tuple(options))
 
     run, ids = RunFolder(out), np.array(about["ids"])
@@ -120,7 +122,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=math.inf)
     parser.add_argument("--hold-out", type=Path, help="a file of ids to validate on, a line each")
     add_settings(parser, *NETWORKS.values())
-    add_settings(parser, Recipe)
+    add_settings(parser, Recipe, only=fields_of(Recipe).keys() - {"train_on_all"})
     args = parser.parse_args()
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pc_lnl").setLevel(logging.INFO)

@@ -58,7 +58,8 @@ class _RunKeywords(DataKeywords, total=False):
     mirror: bool
     turn: float
     orientation: str
-    balance: bool
+    balance: bool | None
+    train_on_all: bool
     validation_share: float
     init: PathLike | None
     teacher: PathLike | None

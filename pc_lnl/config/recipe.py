@@ -44,10 +44,14 @@ class Recipe(Settings):
     orientation: str = setting(
         "upright", "any, for objects that may lie any way up", choices=("upright", "any")
     )
-    balance: bool = setting(False, "weigh the loss so that every class counts the same")
+    balance: bool | None = setting(
+        None,
+        "weigh the loss so that every class counts the same; by default in a small, skewed set",
+    )
     validation_share: float = setting(
         0.05, "share of the training split held out, unless the data has its own", within=(0, 0.5)
     )
+    train_on_all: bool = setting(False, "train on the test and validation clouds too")
     init: str | None = setting(None, "start from this model's backbone, with a new head")
     teacher: str | None = setting(
         None, "also learn the answers of this model, or the mean answers of a folder of runs"
@@ -90,6 +94,7 @@ class SceneRecipe(Recipe):
     shift: float = redefault(Recipe, "shift", 0.0)
     mirror: bool = redefault(Recipe, "mirror", True)
     turn: float = redefault(Recipe, "turn", 1.0)
+    balance: bool | None = redefault(Recipe, "balance", False)
     validation_share: float = redefault(Recipe, "validation_share", 0.15)
     mixed_precision: bool | None = redefault(Recipe, "mixed_precision", False)
     relief: float = setting(

@@ -48,7 +48,13 @@ _DEFAULTS_1: dict[str, list[Any]] = {
 }
 """Format 1 did not store which settings were defaults. These were; any other was off or unset."""
 
-_ADDED_IN_3 = {"sparse_scans": 0.0, "mix": 0.0, "teacher": None, "orientation": "upright"}
+_ADDED_IN_3 = {
+    "sparse_scans": 0.0,
+    "mix": 0.0,
+    "teacher": None,
+    "orientation": "upright",
+    "train_on_all": False,
+}
 
 
 def migrate_card(stored: dict[str, Any], run: Path | None) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """The loss, the metrics and the calibration of predicted classes."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,10 @@ import numpy as np
 from keras import ops
 
 from pc_lnl.types import Tensor
+
+_SURE = 0.98
+_PRIOR_DEVIATION = 0.5
+"""Of the temperature's logarithm."""
 
 
 class SmoothedCrossentropy(keras.losses.Loss):
@@ -100,12 +105,25 @@ def as_shares(labels: Tensor, logits: Tensor) -> Tensor:
     return ops.one_hot(numbers, logits.shape[-1], dtype="float32")
 
 
-def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:
-    """The divisor of the logits, from 1/4 to 4, under which the labels are most likely."""
+def usual_temperature(smoothing: float, num_classes: int) -> float:
+    """The divisor of the logits that undoes label smoothing: it lifts a sure answer to 0.98."""
 
-    def negative_log_likelihood(temperature: float) -> float:
+    def lead(probability: float) -> float:
+        return math.log(probability / (1 - probability) * (num_classes - 1))
+
+    return lead(min(1 - smoothing, _SURE)) / lead(_SURE)
+
+
+def fit_temperature(logits: np.ndarray, labels: np.ndarray, usual: float = 1.0) -> float:
+    """The most probable divisor of the logits, given the labels and a prior around `usual`.
+
+    The prior decides while there are few labels, which may well all be answered rightly.
+    """
+
+    def negative_log_posterior(temperature: float) -> float:
         scaled = logits.astype(np.float64) / temperature
         own = scaled[np.arange(len(labels)), labels]
-        return float(np.mean(np.logaddexp.reduce(scaled, axis=1) - own))
+        surprise = np.sum(np.logaddexp.reduce(scaled, axis=1) - own)
+        return float(surprise + (math.log(temperature / usual) / _PRIOR_DEVIATION) ** 2 / 2)
 
-    return float(min(np.geomspace(0.25, 4, 201), key=negative_log_likelihood))
+    return float(min(usual * np.geomspace(1 / 8, 8, 301), key=negative_log_posterior))

@@ -9,11 +9,11 @@ import numpy as np
 
 from pc_lnl.config import Config, Network
 from pc_lnl.models.backbone import build_backbone
-from pc_lnl.tasks.objectives import SmoothedCrossentropy, fit_temperature
+from pc_lnl.tasks.objectives import SmoothedCrossentropy, fit_temperature, usual_temperature
 from pc_lnl.types import Tensor
 
-_CALIBRATION_LABELS = (100, 100_000)
-"""With fewer labels there is no calibration, and more add nothing to it."""
+_CALIBRATION_LABELS = 100_000
+"""More add nothing to the calibration."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,12 +60,18 @@ class Task(abc.ABC):
             weights = (weights * counts.sum() / (weights @ counts)).tolist()
         return SmoothedCrossentropy(self.config.recipe.label_smoothing, weights)
 
-    def temperature(self, network: keras.Model, points: np.ndarray, labels: np.ndarray) -> float:
-        """The divisor of the logits that calibrates a network on validation data."""
-        (fewest, most), known = _CALIBRATION_LABELS, np.flatnonzero(labels >= 0)
-        if len(known) < fewest:
-            return 1.0
+    def temperature(
+        self, network: keras.Model, validation: tuple[np.ndarray, np.ndarray] | None
+    ) -> float:
+        """The divisor of the logits that calibrates a network, on any validation data."""
+        usual = usual_temperature(self.config.recipe.label_smoothing, self.num_classes)
+        if validation is None:
+            return usual
+        points, labels = validation
+        known = np.flatnonzero(labels >= 0)
         network.jit_compile = keras.config.backend() != "tensorflow"
         logits = network.predict(points, self.config.recipe.batch_size, 0)
-        rows = known[:: len(known) // most + 1]
-        return fit_temperature(logits.reshape(-1, self.num_classes)[rows], labels.ravel()[rows])
+        rows = known[:: len(known) // _CALIBRATION_LABELS + 1]
+        return fit_temperature(
+            logits.reshape(-1, self.num_classes)[rows], labels.ravel()[rows], usual
+        )

@@ -31,6 +31,7 @@ from pc_lnl.training.run_folder import (
 from pc_lnl.training.teachers import seen_by
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.files import PathLike
+from tfrecords_tools.inspection import orientation
 from tfrecords_tools.records.index import Records
 
 log = logging.getLogger(__name__)
@@ -102,6 +103,12 @@ def train_on(
             "areas" if records.class_codes else "clouds",
             len(partition.validation),
         )
+        if (
+            config.task == "classification"
+            and "orientation" not in config.given
+            and orientation.looks_tumbled(records, partition.train)
+        ):
+            log.warning(orientation.ADVICE)
         batches, held = (
             PIPELINES[config.task](records, partition.train, config),
             partition.validation,

@@ -97,8 +97,7 @@ def fit(
             return None
 
     copy_to_final()
-    if feed.validation:
-        card = dataclasses.replace(card, temperature=task.temperature(final, *feed.validation))
+    card = dataclasses.replace(card, temperature=task.temperature(final, feed.validation))
     if devices.is_chief and not run.model.exists():
         write_model(run.model, final, card)
     return final, card

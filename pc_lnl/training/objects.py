@@ -21,6 +21,9 @@ _POOL = 2
 _LARGE_SET = 2000
 """Training clouds from which a set's alignment counts as a convention and not an accident."""
 
+_SKEW = 3
+"""A smaller set is balanced if one class has this many times the clouds of another."""
+
 
 def prepared(
     records: Records, rows: np.ndarray, config: Config, training: bool = False
@@ -60,6 +63,10 @@ class Objects(Batches):
             config.recipe.fitted(len(rows), replicas, may_shrink_batch),
             config.network,
         )
+        if recipe.balance is None:
+            counts = np.unique(records.labels[rows], return_counts=True)[1]
+            skewed = len(rows) < _LARGE_SET and counts.max() >= _SKEW * counts.min()
+            recipe = dataclasses.replace(recipe, balance=bool(skewed))
         if isinstance(network, Fast) and network.pose is None:
             pose = "principal" if recipe.orientation == "any" else _pose_for(records, rows)
             network = dataclasses.replace(network, pose=pose)

@@ -38,15 +38,19 @@ class Partition:
 
         The clouds whose ids are in `hold_out` join the validation split.
         """
+        if recipe.train_on_all and test is None:
+            test = np.array([], int)
         if test is None:
             held_out = records.held_out_split
             test = records.rows(held_out) if held_out else np.array([], int)
             if held_out not in (None, "test"):
                 log.info("no test split given: holding out %s", held_out)
         rest = np.setdiff1d(records.rows("all"), test)
-        if not records.test_was_cut and "test" in records.splits:
+        if not (records.test_was_cut or recipe.train_on_all) and "test" in records.splits:
             rest = np.setdiff1d(rest, records.rows("test"))
-        if "validation" in records.splits:
+        if recipe.train_on_all:
+            chosen = np.zeros(len(rest), bool)
+        elif "validation" in records.splits:
             chosen = np.isin(rest, records.rows("validation"))
         else:
             share, seed = recipe.validation_share, recipe.seed

@@ -1,6 +1,7 @@
 """The files of a training run, each replaced atomically."""
 
 import contextlib
+import dataclasses
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -38,13 +39,16 @@ class RunFolder:
     ) -> None:
         """Describes a new run, or makes sure that the folder holds this very run.
 
+        A run that differs only by having fewer epochs is lengthened.
+
         Args:
             config: the resolved settings.
             class_names: by label number.
             data: the data's `fingerprints`.
             splits: the ids of the clouds in each split.
         """
-        describe_or_check(self.path / RUN_FILE, config, data, class_names=class_names)
+        shorter = self._shorter(config)
+        describe_or_check(self.path / RUN_FILE, shorter or config, data, class_names=class_names)
         file = self.path / SPLITS_FILE
         if not file.exists():
             write_json(file, splits)
@@ -52,6 +56,27 @@ class RunFolder:
             held_out = set(json.loads(file.read_bytes())["validation"])
         if held_out & {*splits["train"]} or not held_out >= {*splits["validation"]}:
             raise InputError(f"{self.path} holds out other clouds; choose another --out")
+        if shorter:
+            self._lengthen(shorter.recipe.epochs, config.recipe.epochs)
+
+    def _shorter(self, config: Config) -> Config | None:
+        """These settings with the stored epochs, if more are asked for and the run can go on."""
+        if "epochs" not in config.given or not self._checkpoint.exists():
+            return None
+        before = _read_description(self.path / RUN_FILE)["settings"]["epochs"]
+        if before >= config.recipe.epochs:
+            return None
+        return dataclasses.replace(config, recipe=dataclasses.replace(config.recipe, epochs=before))
+
+    def _lengthen(self, before: int | None, epochs: int | None) -> None:
+        """Sets any finished model aside, and notes the new length in the folder's own format."""
+        if self.model.exists():
+            self.model.rename(self.path / f"model-{before}-epochs.keras")
+        stored = json.loads((self.path / RUN_FILE).read_bytes())
+        stored["settings"]["epochs"] = epochs
+        if "given" in stored:
+            stored["given"] = sorted({*stored["given"], "epochs"})
+        write_json(self.path / RUN_FILE, stored)
 
     def history(self) -> list[dict[str, float]]:
         """The figures of each finished epoch."""

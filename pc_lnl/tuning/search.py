@@ -70,7 +70,9 @@ def tune(
     records = open_training_data(data, config, skip_bad, out / "trials")
     partition = Partition.of(records, config.recipe)
     if not len(partition.validation):
-        raise InputError("a search needs validation clouds; raise --validation-share")
+        raise InputError(
+            "a search needs validation clouds; raise --validation-share, without --train-on-all"
+        )
     config = resolve(config, records, partition)
     epochs = config.recipe.epochs or 1
     common = {name: x for name, x in config.options().items() if name not in TUNABLE}

@@ -20,6 +20,7 @@ from tfrecords_tools.conventions import (
 )
 from tfrecords_tools.conversion import open_data
 from tfrecords_tools.files import PathLike
+from tfrecords_tools.inspection import orientation
 from tfrecords_tools.inspection.maps import draw_scenes
 from tfrecords_tools.inspection.pictures import draw_samples
 from tfrecords_tools.inspection.scenes import holds_scenes, sample_scenes, scene_facts
@@ -136,7 +137,9 @@ def _data_problems(records: Records) -> Iterator[str]:
     ]:
         yield f"fewer than {_FEW_CLOUDS} clouds of {', '.join(small)}"
     if (ratio := sizes.max() / sizes[sizes > 0].min()) >= 10:
-        yield f"the largest class is {ratio:.0f} times the smallest; consider train --balance"
+        yield f"the largest class is {ratio:.0f} times the smallest"
+    if orientation.looks_tumbled(records, records.rows("all")):
+        yield orientation.ADVICE
     if sparse := [cloud.id for cloud in records.clouds if cloud.count < _FEW_POINTS]:
         yield f"{len(sparse)} clouds have fewer than {_FEW_POINTS} points, such as {sparse[0]}"
     lengths = [max(cloud.extent) for cloud in records.clouds]

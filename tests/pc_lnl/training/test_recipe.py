@@ -10,7 +10,12 @@ from pc_lnl.config import PAPER_RECIPE, Config, Network, Preparation
 from pc_lnl.distribute import cluster
 from pc_lnl.evaluation.sample import Sample
 from pc_lnl.tasks.classification import Classification
-from pc_lnl.tasks.objectives import MeanClassAccuracy, SmoothedCrossentropy, fit_temperature
+from pc_lnl.tasks.objectives import (
+    MeanClassAccuracy,
+    SmoothedCrossentropy,
+    fit_temperature,
+    usual_temperature,
+)
 from pc_lnl.training.compilation import (
     compile_trainer,
 )
@@ -57,6 +62,17 @@ def test_balancing_gives_each_class_the_same_total():
     task = Classification(Config.from_options({"balance": True}), 3)
     weights = task.loss(np.array([3, 0, 1])).class_weights
     assert (3 * weights[0], weights[2]) == pytest.approx((2, 2))
+
+
+@pytest.mark.parametrize("classes", [2, 40])
+def test_a_few_right_answers_lift_sure_ones_above_the_smoothing_but_not_to_certainty(classes):
+    logits = np.log(np.where(np.arange(classes) == 0, 0.8, 0.2 / (classes - 1)))
+    usual, sure = usual_temperature(0.2, classes), []
+    for labels in ([], [0] * 10, [0] * 5 + [1] * 5):
+        temperature = fit_temperature(np.tile(logits, (len(labels), 1)), np.int64(labels), usual)
+        sure.append(np.exp(logits[0] / temperature) / np.exp(logits / temperature).sum())
+    assert sure[0] == pytest.approx(0.98) and 0.98 < sure[1] < 0.995 and sure[2] < 0.85
+    assert usual_temperature(0, classes) == 1
 
 
 def test_calibration_recovers_a_known_temperature():

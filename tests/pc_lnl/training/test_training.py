@@ -77,7 +77,7 @@ def test_a_folder_is_never_taken_over(run, tmp_path):
     other = write_folder(tmp_path, [f"{c}/{i}.npy" for c in "ab" for i in range(3)])
     pc_lnl.train("shapes", run, epochs=EPOCHS, **TINY)
     for data, out, epochs, cause in (
-        ("shapes", run, 99, f"epochs was {EPOCHS}, now 99"),
+        ("shapes", run, 9, f"epochs was {EPOCHS}, now 9"),
         (other, run, EPOCHS, "other data"),
         ("shapes", other, EPOCHS, "holds other files"),
     ):

@@ -1,0 +1,66 @@
+import json
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+import pc_lnl
+from pc_lnl.config import Config
+from pc_lnl.training.defaults import resolve
+from pc_lnl.training.partition import Partition
+from tests.helpers import SMALLEST, blob, write_folder
+from tfrecords_tools import open_data
+from tfrecords_tools.inspection.facts import inspect
+
+
+def resolved(folder, **options):
+    records, config = open_data(folder), Config.from_options(options)
+    return resolve(config, records, Partition.of(records, config.recipe))
+
+
+def named(**counts):
+    return [f"{name}/{i}.npy" for name, count in counts.items() for i in range(count)]
+
+
+def test_only_a_skewed_set_is_balanced_unless_the_user_decides(tmp_path):
+    skewed = write_folder(tmp_path / "skewed", named(a=20, b=5))
+    assert resolved(skewed).recipe.balance is True
+    assert resolved(skewed, balance=False).recipe.balance is False
+    assert resolved(write_folder(tmp_path / "even", named(a=9, b=5))).recipe.balance is False
+
+
+def test_tumbled_objects_are_noticed_and_get_the_principal_pose(tmp_path, caplog):
+    for folder in ("upright", "tumbled"):
+        for seed, name in enumerate(named(a=20, b=20)):
+            heading = Rotation.from_euler("z", seed)
+            rotation = Rotation.random(rng=seed) if folder == "tumbled" else heading
+            (tmp_path / folder / name).parent.mkdir(parents=True, exist_ok=True)
+            np.save(tmp_path / folder / name, rotation.apply(blob(seed, 500)))
+        problems = " ".join(inspect(str(tmp_path / folder)).facts["problems"])
+        assert ("--orientation any" in problems) == (folder == "tumbled")
+    assert resolved(tmp_path / "tumbled", orientation="any").network.pose == "principal"
+    pc_lnl.train(tmp_path / "tumbled", tmp_path / "run", epochs=1, **SMALLEST)
+    assert "--orientation any" in caplog.text
+
+
+@pytest.mark.parametrize("splits", [[""], ["train/", "validation/", "test/"]])
+def test_every_cloud_can_be_trained_on(tmp_path, splits):
+    records = open_data(write_folder(tmp_path, [s + x for s in splits for x in named(a=12, b=12)]))
+    partition = Partition.of(records, Config.from_options({"train_on_all": True}).recipe)
+    assert len(partition.train) == 24 * len(splits)
+    assert len(partition.validation) == len(partition.test) == 0
+
+
+@pytest.mark.slow
+def test_more_epochs_lengthen_a_finished_run_and_keep_its_model(tmp_path):
+    data, run = write_folder(tmp_path / "data", named(a=6, b=6)), tmp_path / "run"
+    short = pc_lnl.train(data, run, epochs=2, **SMALLEST).predict(blob(0))
+    before = json.loads((run / "history.json").read_text())
+    with pytest.raises(pc_lnl.InputError, match="seed was 1, now 2"):
+        pc_lnl.train(data, run, epochs=4, seed=2, **SMALLEST)
+    assert (run / "model.keras").exists()
+    long = pc_lnl.train(data, run, epochs=4, **SMALLEST).predict(blob(0))
+    after = json.loads((run / "history.json").read_text())
+    assert len(after) == 4 and after[:2] == before and not np.array_equal(long, short)
+    np.testing.assert_array_equal(pc_lnl.load(run / "model-2-epochs.keras").predict(blob(0)), short)
+    np.testing.assert_array_equal(pc_lnl.load(run).predict(blob(0)), long)
