@@ -6,6 +6,7 @@ from .evaluation.scoring import evaluate as evaluate
 from .exporters.publishing import export as export
 from .inference.classifier import Classifier as Classifier
 from .inference.loading import load as load
+from .inference.opening import load_any as load_any
 from .inference.segmenter import Segmenter as Segmenter
 from .inference.similarity import ShapeIndex as ShapeIndex
 from .models.backbone import build_backbone as build_backbone

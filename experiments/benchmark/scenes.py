@@ -12,7 +12,7 @@ import numpy as np
 from experiments.benchmark.data import peak_megabytes
 from experiments.benchmark.measuring import seconds
 from experiments.benchmark.trees import Trees
-from pc_lnl.inference.loading import load_for_scenes
+from pc_lnl.inference.opening import load_for_scenes
 from pc_lnl.inference.scene_files import segment_file
 from pc_lnl.models.shipped import DEFAULT_SEGMENTER
 from tfrecords_tools.datasets.town import write_town

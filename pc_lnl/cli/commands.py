@@ -111,12 +111,15 @@ def report(args: Namespace) -> None:
 
 
 def export(args: Namespace) -> None:
-    """Write a model as the next version of a SavedModel for TF Serving."""
-    version = pc_lnl.export(args.model, args.out)
+    """Write a model as the next version of a SavedModel for TF Serving, or as an ONNX file."""
+    written = pc_lnl.export(args.model, args.out, args.format)
+    if written.is_file():
+        print(output.printable(f"wrote {written}"))
+        return
     from pc_lnl.serving.server_files import instructions
 
-    print(output.printable(f"wrote {version}; to serve it and call it:"))
-    print(instructions(version))
+    print(output.printable(f"wrote {written}; to serve it and call it:"))
+    print(instructions(written))
 
 
 def _refuse_mistakes(data: str, options: dict[str, Any], description: Path) -> None:

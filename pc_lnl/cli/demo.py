@@ -10,7 +10,8 @@ import trimesh
 from pc_lnl.evaluation.metrics import Scores
 from pc_lnl.evaluation.scoring import evaluate
 from pc_lnl.inference.files import Answer, predict_files
-from pc_lnl.inference.loading import load_classifier, load_for_scenes
+from pc_lnl.inference.loading import load_classifier
+from pc_lnl.inference.opening import load_for_scenes
 from pc_lnl.inference.scene_files import segment_file
 from pc_lnl.models.shipped import DEFAULT_CLASSIFIER, DEFAULT_SEGMENTER, SHIPPED
 from pc_lnl.training.entry import train

@@ -75,7 +75,7 @@ def similar(args: Namespace) -> int:
 
 def segment(args: Namespace) -> int:
     """Label each point of scans, and write them again with their labels."""
-    from pc_lnl.inference.loading import load_for_scenes
+    from pc_lnl.inference.opening import load_for_scenes
     from pc_lnl.inference.scene_files import plan_files, segment_file
 
     Preparation(up=args.up or Preparation.up)  # refuses a bad axis once, not for each file
@@ -128,6 +128,6 @@ def _reported(problems: list[str]) -> int:
 def _predictor(args: Namespace) -> Any:
     if args.server:
         return pc_lnl.Client(args.server, args.timeout)
-    from pc_lnl.inference.loading import load_for_objects
+    from pc_lnl.inference.opening import load_for_objects
 
     return load_for_objects(args.model)

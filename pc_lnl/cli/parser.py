@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 import pc_lnl
 from pc_lnl.cli import commands, file_commands
 from pc_lnl.config import NETWORKS, PREPARATIONS, RECIPES, Config, Labelling, Preparation, fields
+from pc_lnl.exporters import FORMATS
 from pc_lnl.models.shipped import DEFAULT_CLASSIFIER, DEFAULT_SEGMENTER, SHIPPED
 from pc_lnl.serving import TIMEOUT
 from pc_lnl.tuning.space import DEFAULT_CHOICES, TUNABLE, Search
@@ -143,7 +144,12 @@ def _build() -> argparse.ArgumentParser:
 
     export = command(commands.export)
     export.add_argument("model", metavar="MODEL", help=_MODEL)
-    export.add_argument("--out", type=Path, required=True, metavar="DIR", help="holds the versions")
+    export.add_argument(
+        "--out", type=Path, required=True, help="the folder of the versions, or FILE.onnx"
+    )
+    export.add_argument(
+        "--format", type=str.lower, choices=FORMATS, help="[onnx for FILE.onnx, else savedmodel]"
+    )
 
     for sub in (inspect, convert, evaluate, report):
         names = ("classes", "labels") + (("task",) if sub in (inspect, convert) else ())

@@ -10,7 +10,7 @@ from pc_lnl.evaluation.metrics import Scores
 from pc_lnl.evaluation.robustness import Robustness, measure_robustness
 from pc_lnl.evaluation.sample import Sample
 from pc_lnl.evaluation.scenes import SceneScores, score_scenes, total
-from pc_lnl.inference.loading import load_any
+from pc_lnl.inference.opening import load_any
 from pc_lnl.inference.predictor import Predictor
 from pc_lnl.inference.scenes import ScenePredictor
 from tfrecords_tools.cloud import Cloud

@@ -1,1 +1,3 @@
 """Writing a model for other runtimes, and checking the result."""
+
+FORMATS = ("savedmodel", "onnx")

@@ -1,15 +1,14 @@
 """What a classifier's export serves: raw clouds in, names and probabilities out."""
 
-from collections.abc import Callable
-
 import keras
 import numpy as np
 import tensorflow as tf
 
-from pc_lnl.exporters.saved_model import MAX_POINTS, Outputs, Signatures, require, upright
+from pc_lnl.exporters.saved_model import MAX_POINTS, Outputs, Signature, Signatures, upright
 from pc_lnl.inference.classifier import Classifier
+from pc_lnl.preparation.checks import checked
 from pc_lnl.preparation.objects import prepare
-from pc_lnl.preparation.ranges import objection
+from pc_lnl.preparation.ranges import range_conditions
 from pc_lnl.storage.card import Card
 from tfrecords_tools.conventions import ATTRIBUTES
 
@@ -20,38 +19,28 @@ TOP_CLASSES = 5
 
 
 def signatures(classifier: Classifier) -> tuple[keras.Model, Signatures]:
-    """The network that they run, and the signatures by name."""
-    channels = classifier.preparation.raw_channels
+    """The network that a SavedModel runs, and its signatures by name."""
     network = _with_descriptor(classifier.model)
-    run = _runner(classifier, network)
-
-    def run_batch(points: tf.Tensor) -> Outputs:
-        # The server feeds a tensor of any shape, whatever the signature says.
-        shape = tf.raw_ops.Shape(input=points)
-        fits = (tf.raw_ops.Rank(input=points) == 3) & (shape[-1] == channels)
-        with require({f"points must have the shape (clouds, points, {channels})": fits}):
-            shape = tf.identity(shape)
-        rows = tf.reshape(points, (shape[0] * shape[1], shape[2]))
-        return run(rows, tf.fill(shape[:1], shape[1]))
+    run, specs = _ragged(classifier, network)
+    # As a function of its own, it is stored once for all the signatures.
+    ragged = tf.function(run, specs, autograph=False), specs
+    answer, batch = _batched(ragged)
 
     def classify(points: tf.Tensor) -> Outputs:
-        return _answers(classifier, run_batch(points)["logits"])
+        return {key: x for key, x in answer(points).items() if key != "descriptor"}
 
     def describe(points: tf.Tensor) -> Outputs:
-        return {"descriptor": run_batch(points)["descriptor"]}
+        return {"descriptor": answer(points)["descriptor"]}
 
-    def ragged(points: tf.Tensor, counts: tf.Tensor) -> Outputs:
-        outputs = dict(run(points, counts))
-        return _answers(classifier, outputs.pop("logits")) | outputs
-
-    batch = [tf.TensorSpec((None, None, channels), tf.float64, "points")]
-    found: Signatures = {
-        "serving_default": (classify, batch),
-        "ragged": (ragged, _ragged_specs(channels)),
-    }
+    found: Signatures = {"serving_default": (classify, batch), "ragged": ragged}
     if "descriptor" in network.output:
         found["describe"] = describe, batch
     return network, found
+
+
+def single_signature(classifier: Classifier) -> Signature:
+    """For a format that has only one: from a batch of clouds to every output."""
+    return _batched(_ragged(classifier, _with_descriptor(classifier.model)))
 
 
 def sample_clouds(card: Card) -> list[np.ndarray]:
@@ -67,28 +56,50 @@ def sample_clouds(card: Card) -> list[np.ndarray]:
     return [random.random((count, len(names))) * factors for count in counts]
 
 
-def _runner(classifier: Classifier, network: keras.Model) -> Callable[..., Outputs]:
-    """Runs a request one cloud at a time, so memory does not grow with their number."""
+def _batched(ragged: Signature) -> Signature:
+    """The same outputs, for `(clouds, points, channels)`."""
+    answer, specs = ragged
+    channels = specs[0].shape[-1]
+
+    def answer_batch(points: tf.Tensor) -> Outputs:
+        # The server feeds a tensor of any shape, whatever the signature says.
+        shape = tf.raw_ops.Shape(input=points)
+        fits = (tf.raw_ops.Rank(input=points) == 3) & (shape[-1] == channels)
+        shape = checked(shape, {f"points must have the shape (clouds, points, {channels})": fits})
+        rows = tf.reshape(points, (shape[0] * shape[1], channels))
+        return answer(rows, tf.fill(shape[:1], shape[1]))
+
+    return answer_batch, [tf.TensorSpec((None, None, channels), tf.float64, "points")]
+
+
+def _ragged(classifier: Classifier, network: keras.Model) -> Signature:
+    """Every output, for clouds laid end to end. All the other signatures call this one.
+
+    It runs one cloud at a time, so memory does not grow with their number.
+    """
     settings, scales = classifier.preparation, classifier.card.scales
     specs = {key: tf.TensorSpec(x.shape[1:]) for key, x in network.output.items()}
+    inputs = [
+        tf.TensorSpec((None, settings.raw_channels), tf.float64, "points"),
+        tf.TensorSpec((None,), tf.int32, "counts"),
+    ]
 
-    def run(points: tf.Tensor, counts: tf.Tensor) -> Outputs:
-        with require(_conditions(points, counts, settings.raw_channels)):
-            ends = tf.cumsum(counts)
+    def answer(points: tf.Tensor, counts: tf.Tensor) -> Outputs:
+        ends = tf.cumsum(checked(counts, _conditions(points, counts, settings.raw_channels)))
 
         def one(i: tf.Tensor) -> Outputs:
             raw = upright(points[ends[i] - counts[i] : ends[i]], settings)
             cloud = prepare(raw, settings, scales=scales)
-            reason = objection(cloud, settings, scales)
-            with tf.control_dependencies([tf.debugging.Assert(tf.equal(reason, ""), [reason])]):
-                outputs = network(tf.identity(cloud)[None], training=False)
+            cloud = checked(cloud, range_conditions(cloud, settings, scales))
+            outputs = network(cloud[None], training=False)
             return {key: tf.cast(x[0], tf.float32) for key, x in outputs.items()}
 
-        return tf.map_fn(
+        outputs = tf.map_fn(
             one, tf.range(tf.size(ends)), fn_output_signature=specs, parallel_iterations=4
         )
+        return _answers(classifier, outputs.pop("logits")) | outputs
 
-    return tf.function(run, _ragged_specs(settings.raw_channels), autograph=False)
+    return answer, inputs
 
 
 def _conditions(points: tf.Tensor, counts: tf.Tensor, channels: int) -> dict[str, tf.Tensor]:
@@ -121,10 +132,3 @@ def _with_descriptor(model: keras.Model) -> keras.Model:
     outputs = {"logits": model.outputs[0]}
     outputs |= {layer.name: layer.output for layer in model.layers if layer.name == "descriptor"}
     return keras.Model(model.inputs[0], outputs)
-
-
-def _ragged_specs(channels: int) -> list[tf.TensorSpec]:
-    return [
-        tf.TensorSpec((None, channels), tf.float64, "points"),
-        tf.TensorSpec((None,), tf.int32, "counts"),
-    ]

@@ -1,80 +1,87 @@
-"""Publishes a model as the next version of a SavedModel, after checking it."""
+"""Publishes a model as a SavedModel's next version or as an ONNX file, after checking it."""
 
-import logging
-import os
 import shutil
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
+from types import ModuleType
 
 import filelock
 import numpy as np
 import tensorflow as tf
 
-from pc_lnl.exporters import objects, scenes
+from pc_lnl.exporters import FORMATS, objects, scenes
+from pc_lnl.exporters.checking import check
 from pc_lnl.exporters.saved_model import write_saved_model
 from pc_lnl.inference.classifier import Classifier
 from pc_lnl.inference.loading import Trained, load
+from pc_lnl.inference.onnx_session import is_onnx, require_onnx
 from pc_lnl.inference.segmenter import Segmenter
 from pc_lnl.serving.server_files import write_assets, write_config
 from pc_lnl.storage.paths import GRAPH_FILE, next_version
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.files import PathLike, atomic
 
-log = logging.getLogger(__name__)
 
-TOLERANCE = 1e-4
+def export(model: PathLike | Trained, out: PathLike, format: str | None = None) -> Path:
+    """Writes a model with its preparation for another runtime, and returns what it wrote.
 
-
-def export(model: PathLike | Trained, out: PathLike) -> Path:
-    """Writes `out/1`, then `out/2` and so on, and returns the new version's folder.
-
-    A version appears only once a fresh process has loaded it as TF Serving would, and has got the
-    model's own probabilities from it.
+    An export appears only once a fresh process has loaded it as that runtime would, and has got
+    the model's own probabilities from it.
 
     >>> pc_lnl.export("run", "served")
+
+    Args:
+        model: a classifier or segmenter, or what `load` takes.
+        out: for a SavedModel, the folder of the versions: `out/1`, then `out/2` and so on. For
+            ONNX, a file, which is replaced.
+        format: `"savedmodel"` or `"onnx"`. By default ONNX, if `out` ends in `.onnx`.
     """
     out = Path(out)
+    format = format or ("onnx" if is_onnx(out) else "savedmodel")
+    if format not in FORMATS:
+        raise InputError(f"format must be {' or '.join(FORMATS)}, not {format!r}")
+    return (_publish_onnx if format == "onnx" else _publish_version)(model, out)
+
+
+def _publish_version(model: PathLike | Trained, out: Path) -> Path:
     if out.is_file() or (out / GRAPH_FILE).exists():
         raise InputError(f"{out} is a file or a single version; give the folder of the versions")
-    trained = model if isinstance(model, Classifier | Segmenter) else load(model)
-    if isinstance(trained, Segmenter):
-        served, clouds = scenes.signatures(trained), scenes.sample_scenes(trained)
-    else:
-        served, clouds = objects.signatures(trained), objects.sample_clouds(trained.card)
-    with tf.device("CPU"):
-        expected = np.concatenate([trained.predict(cloud) for cloud in clouds])
+    trained, task = _with_task(model)
+    clouds, expected = _examples(trained, task)
     out.mkdir(parents=True, exist_ok=True)
     # TensorFlow would take an `out` with brackets for a pattern, so it writes elsewhere.
     with filelock.FileLock(out / ".lock"), tempfile.TemporaryDirectory() as scratch:
         version, written = next_version(out), Path(scratch, "version")
-        write_saved_model(*served, trained.card, written)
+        write_saved_model(*task.signatures(trained), trained.card, written)
         write_assets(written, trained.card, clouds)
-        log.info("checking the export in a fresh process")
-        _check(written, clouds, expected)
+        check("session_runner.py", written, clouds, expected)
         with atomic(version) as draft:
             shutil.copytree(written, draft)
         write_config(out)
     return version
 
 
-def _check(version: Path, clouds: list[np.ndarray], expected: np.ndarray) -> None:
-    """The other process stays off the GPUs, whose memory this one may hold."""
-    with tempfile.TemporaryDirectory() as scratch:
-        request, answers = Path(scratch, "request.npz"), Path(scratch, "answers.npy")
-        np.savez(request, *clouds)
-        script = Path(__file__).with_name("session_runner.py")
-        command = [sys.executable, "-P", *map(str, (script, version.absolute(), request, answers))]
-        environment = os.environ | {"CUDA_VISIBLE_DEVICES": "-1"}
-        process = subprocess.run(
-            command, env=environment, capture_output=True, text=True, errors="replace", check=False
-        )
-        if process.returncode:
-            cause = process.stderr.strip().rpartition("\n")[2]
-            raise InputError(f"the export does not load, so it was not published: {cause}")
-        difference = np.abs(np.load(answers) - expected).max()
-    if not difference <= TOLERANCE:
-        raise InputError(
-            f"the export is {difference:.2g} off the model's probabilities, and was not published"
-        )
+def _publish_onnx(model: PathLike | Trained, out: Path) -> Path:
+    if not is_onnx(out):
+        raise InputError(f"{out}: an ONNX export is one file; give a file name that ends in .onnx")
+    require_onnx("tf2onnx", "onnx", "onnxruntime")
+    from pc_lnl.exporters.onnx_file import write_onnx
+
+    trained, task = _with_task(model)
+    with atomic(out) as draft:
+        write_onnx(trained.model, task.single_signature(trained), trained.card, draft)
+        check("onnx_runner.py", draft, *_examples(trained, task))
+    return out
+
+
+def _with_task(model: PathLike | Trained) -> tuple[Trained, ModuleType]:
+    """The model, and the module that has its task's signatures."""
+    trained = model if isinstance(model, Classifier | Segmenter) else load(model)
+    return trained, scenes if isinstance(trained, Segmenter) else objects
+
+
+def _examples(trained: Trained, task: ModuleType) -> tuple[list[np.ndarray], np.ndarray]:
+    """Some clouds, and the model's probabilities for them."""
+    clouds = task.sample_clouds(trained.card)
+    with tf.device("CPU"):
+        return clouds, np.concatenate([trained.predict(cloud) for cloud in clouds])

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import keras
 import tensorflow as tf
@@ -17,7 +17,8 @@ MAX_POINTS = 20_000_000
 """The most in one request."""
 
 Outputs: TypeAlias = dict[str, tf.Tensor]
-Signatures: TypeAlias = dict[str, tuple[Callable[..., Outputs], list[tf.TensorSpec]]]
+Signature: TypeAlias = tuple[Callable[..., Outputs], list[tf.TensorSpec]]
+Signatures: TypeAlias = dict[str, Signature]
 
 
 def write_saved_model(
@@ -47,8 +48,3 @@ def upright(cloud: tf.Tensor, settings: Preparation) -> tf.Tensor:
     rotation, end = tf.constant(ROTATIONS_TO_Z[settings.up], tf.float64), 3 + 3 * settings.normals
     rotated = [cloud[:, start : start + 3] @ rotation for start in range(0, end, 3)]
     return tf.concat([*rotated, cloud[:, end:]], axis=1)
-
-
-def require(conditions: dict[str, tf.Tensor]) -> Any:
-    """A scope whose ops run only once each condition holds, and fail with its text otherwise."""
-    return tf.control_dependencies([tf.debugging.Assert(x, [why]) for why, x in conditions.items()])

@@ -2,6 +2,7 @@
 
 from keras import ops
 
+from pc_lnl.ops.substitution import substitutable
 from pc_lnl.types import Tensor
 
 
@@ -13,9 +14,10 @@ def index_mask(count: Tensor) -> Tensor:
     return ops.sum(ops.where(powers < count, powers, 0))
 
 
-def with_index(values: Tensor, indices: Tensor, mask: Tensor) -> Tensor:
-    """The bits of float32 values, as int32, with `indices` in place of those in `mask`."""
-    return ops.bitwise_and(bit_cast(values, "int32"), ~mask) + indices
+@substitutable
+def lowest_with_index(values: Tensor, indices: Tensor, mask: Tensor) -> Tensor:
+    """The minimum over axis 1 of float32 bits that have `indices` in place of those in `mask`."""
+    return ops.min(ops.bitwise_and(bit_cast(values, "int32"), ~mask) + indices, axis=1)
 
 
 def bit_cast(x: Tensor, dtype: str) -> Tensor:

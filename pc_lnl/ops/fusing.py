@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 from keras import ops
 
+from pc_lnl.ops.substitution import substitutable
 from pc_lnl.types import Tensor
 
 
+@substitutable
 @ops.custom_gradient
 def computed_once(x: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
     """Returns `x`, which XLA then works out in one pass and stores.

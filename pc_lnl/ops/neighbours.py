@@ -5,7 +5,8 @@ from functools import reduce
 
 from keras import ops
 
-from pc_lnl.ops.bits import index_mask, with_index
+from pc_lnl.ops.bits import index_mask, lowest_with_index
+from pc_lnl.ops.substitution import substitutable
 from pc_lnl.types import Tensor
 
 _MAX_PAIRS = 2**21
@@ -29,7 +30,7 @@ def knn(points: Tensor, queries: Tensor, k: int) -> Tensor:
 
     def search(chunk: Tensor) -> Tensor:
         found = min(k, num_points) if isinstance(num_points, int) else ops.minimum(k, num_points)
-        _, indices = ops.top_k(_mask_far_points(_closeness(points, chunk), k), found)
+        _, indices = ops.top_k(mask_far_points(_closeness(points, chunk), k), found)
         if isinstance(found, int) and found == k:
             return indices
         return ops.take(indices, _wrapped_range(k, found), axis=-1)
@@ -60,12 +61,13 @@ def approximate_knn(points: Tensor, queries: Tensor, k: int) -> Tensor:
     bucketed = slots % num_points
     points = ops.where((slots < num_points)[..., None], ops.take(points, bucketed, axis=1), _FAR)
     distances, mask = _squared_distances(points, queries[:, None, None]), index_mask(num_points)
-    candidates = ops.min(with_index(distances, bucketed, mask), axis=1)
+    candidates = lowest_with_index(distances, bucketed, mask)
     nearest, _ = ops.top_k(-ops.swapaxes(candidates, 1, 2), k)
     return ops.bitwise_and(-nearest, mask)
 
 
-def _mask_far_points(closeness: Tensor, k: int) -> Tensor:
+@substitutable
+def mask_far_points(closeness: Tensor, k: int) -> Tensor:
     """Masks the scores that cannot be among the `k` highest, which halves the time of `top_k`.
 
     With the points split into buckets, `k` points reach the `k`-th highest bucket maximum.

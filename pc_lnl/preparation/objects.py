@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from pc_lnl.config import Preparation, Scales
 from pc_lnl.preparation.attributes import standard_attributes
+from pc_lnl.preparation.checks import checked
 from pc_lnl.preparation.strays import REACH, bulk, without_strays
 
 _BITS = 11
@@ -98,12 +99,8 @@ def _snap(cloud: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     lows, highs = [tf.reduce_min(x) for x in xyz], [tf.reduce_max(x) for x in xyz]
     box = tf.stack([lows, highs])
     extent = tf.reduce_max(box[1] - box[0])
-    usable = tf.debugging.Assert(
-        (extent > 0) & tf.math.is_finite(extent),
-        ["a cloud has no usable points: it needs two or more that are finite and distinct"],
-    )
-    with tf.control_dependencies([usable]):
-        cell_size = extent / (_CELLS - 1)
+    reason = "a cloud has no usable points: it needs two or more that are finite and distinct"
+    cell_size = checked(extent, {reason: (extent > 0) & tf.math.is_finite(extent)}) / (_CELLS - 1)
     keys = tf.constant(0, tf.int64)
     for x, low in zip(xyz, lows, strict=True):
         # An irrational offset keeps round coordinates off the cells' borders.

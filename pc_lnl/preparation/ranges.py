@@ -32,11 +32,21 @@ def measure_ranges(pairs: tf.data.Dataset, settings: Preparation) -> dict[str, l
     return {k: [float(x.min()), float(x.max())] for k, x in next(each.as_numpy_iterator()).items()}
 
 
+def range_conditions(
+    cloud: tf.Tensor, settings: Preparation, scales: Scales
+) -> dict[str, tf.Tensor]:
+    """What a prepared cloud must meet, each by the reason to refuse one that does not."""
+    conditions, found = {}, levels(cloud, settings)
+    for name, (low, high) in reversed([*scales.ranges.items()]):
+        tail = f"the training clouds' range of {low:.3g} to {high:.3g}: {_LIKELY_CAUSES[name]}"
+        conditions[f"its {name} is far above {tail}"] = ~(found[name] > high * MARGIN)
+        conditions[f"its {name} is far below {tail}"] = ~(found[name] < low / MARGIN)
+    return conditions
+
+
 def objection(cloud: tf.Tensor, settings: Preparation, scales: Scales) -> tf.Tensor:
     """Why the model cannot answer for a prepared cloud, as a string that is empty if it can."""
-    text, found = tf.constant(""), levels(cloud, settings)
-    for name, (low, high) in scales.ranges.items():
-        tail = f"the training clouds' range of {low:.3g} to {high:.3g}: {_LIKELY_CAUSES[name]}"
-        text = tf.where(found[name] > high * MARGIN, f"its {name} is far above {tail}", text)
-        text = tf.where(found[name] < low / MARGIN, f"its {name} is far below {tail}", text)
+    text = tf.constant("")
+    for reason, holds in reversed(range_conditions(cloud, settings, scales).items()):
+        text = tf.where(holds, text, reason)
     return text

@@ -9,7 +9,7 @@ import tensorflow as tf
 import pc_lnl
 from pc_lnl import InputError
 from pc_lnl.inference import scenes
-from pc_lnl.inference.loading import load_any
+from pc_lnl.inference.opening import load_any
 from pc_lnl.inference.tiling import plan_windows
 from tests.helpers import blob
 from tfrecords_tools import read_scene

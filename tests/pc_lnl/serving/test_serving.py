@@ -16,7 +16,7 @@ from tensorflow_serving.config import model_server_config_pb2
 
 import pc_lnl
 from pc_lnl.cli import main
-from pc_lnl.exporters import publishing, saved_model
+from pc_lnl.exporters import checking, saved_model
 from pc_lnl.inference.exported import plain_path
 from pc_lnl.preparation.objects import prepare
 from pc_lnl.serving.server_files import instructions
@@ -173,7 +173,7 @@ def test_other_networks_export_with_attributes_and_a_failed_check_publishes_noth
     actual = SessionModel(tmp_path / "2")(points=[cloud])["probabilities"]
     np.testing.assert_allclose(actual, classifier.predict(cloud), atol=1e-4)
     if name == "dgcnn":
-        monkeypatch.setattr(publishing, "TOLERANCE", -1)
+        monkeypatch.setattr(checking, "TOLERANCE", -1)
         with pytest.raises(pc_lnl.InputError, match="not published"):
             pc_lnl.export(classifier, tmp_path)
         assert {p.name for p in tmp_path.iterdir()} - {".lock"} == {"1", "2", "models.config"}

@@ -11,7 +11,7 @@ import pytest
 
 import pc_lnl
 from pc_lnl import config
-from pc_lnl.inference.loading import load_any
+from pc_lnl.inference.opening import load_any
 from pc_lnl.tasks.classification import Classification
 from pc_lnl.training.callbacks import state_variables
 from pc_lnl.training.compilation import compile_trainer
