@@ -11,6 +11,8 @@ from tf2onnx.utils import make_name as unique_name
 Name: TypeAlias = str
 """A tensor of the ONNX graph."""
 
+_LONG_ROW = 256
+
 
 class Builder:
     """Adds the ONNX nodes that take the place of one TensorFlow node."""
@@ -28,6 +30,10 @@ class Builder:
         """Adds a node that has several outputs."""
         names = [x if isinstance(x, str) else self._constant(x) for x in inputs]
         return self.graph.make_node(op, names, attributes, outputs, name=name).output
+
+    def attribute(self, name: str) -> Any:
+        """One of the TensorFlow node's."""
+        return self.node.get_attr_value(name)
 
     def dtype(self, x: Name) -> np.dtype:
         """The type of one of the TensorFlow node's inputs or outputs."""
@@ -50,7 +56,7 @@ def _assertion(add: Builder, x: Name, holds: Name) -> Name:
 
     The runtime's error quotes the name of the node that failed, which holds the reason.
     """
-    reason = add.node.get_attr_value("message").decode()
+    reason = add.attribute("message").decode()
     name = unique_name(f"assertion failed: [{reason}]")
     zero = add("Gather", _ints(0), add.cast(add("Not", holds), np.int64), name=name)
     # Whatever reads `x` has to wait for the check.
@@ -77,7 +83,7 @@ def _right_shift(add: Builder, x: Name, bits: Name) -> Name:
 
 
 def _nth_element(add: Builder, x: Name, n: Name) -> Name:
-    reverse = add.node.get_attr_value("reverse", 0)
+    reverse = add.attribute("reverse")
     count = add("Add", add.size(n), _ints(1))
     first, _ = add.several(2, "TopK", x, count, largest=reverse, sorted=0)
     return add("ReduceMin" if reverse else "ReduceMax", first, _ints(-1), keepdims=0)
@@ -177,6 +183,60 @@ def _roll(add: Builder, x: Name, shift: Name, axis: Name) -> Name:
     return add("Concat", *parts, axis=int(np.squeeze(add.node.inputs[2].get_tensor_value())))
 
 
+def _extreme(pairwise: str) -> Callable[[Builder, Name, Name], Name]:
+    """`Max` or `Min`. Along an axis other than the last, ONNX Runtime reduces one value at a time.
+
+    Comparing the two halves of that axis again and again is several times as quick.
+    """
+
+    def convert(add: Builder, x: Name, axes: Name) -> Name:
+        axis, length = _inner_axis(add, x)
+        if not length:
+            return _reduced(add, f"Reduce{pairwise}", x, axes)
+        while length > 1:
+            half = (length + 1) // 2
+            low = add("Slice", x, _ints(0), _ints(half), _ints(axis))
+            high = add("Slice", x, _ints(length - half), _ints(length), _ints(axis))
+            x, length = add(pairwise, low, high), half
+        return x if add.attribute("keep_dims") else add("Squeeze", x, _ints(axis))
+
+    return convert
+
+
+def _sum(add: Builder, x: Name, axes: Name) -> Name:
+    """For the same reason, a sum of rows is a matrix product."""
+    axis, length = _inner_axis(add, x)
+    if not length or axis != -2 or add.dtype(x) != np.float32:
+        return _reduced(add, "ReduceSum", x, axes)
+    ones = np.ones((1, length) if add.attribute("keep_dims") else length, np.float32)
+    return add("MatMul", ones, x)
+
+
+def _mean(add: Builder, x: Name, axes: Name) -> Name:
+    _, length = _inner_axis(add, x)
+    if not length:
+        return _reduced(add, "ReduceMean", x, axes)
+    return add("Div", _sum(add, x, axes), add.dtype(x).type(length))
+
+
+def _inner_axis(add: Builder, x: Name) -> tuple[int, int]:
+    """The axis that a reduction removes, from the end, and its length.
+
+    The length is 0 unless there is one such axis, of a fixed length, with long rows after it.
+    """
+    shape, axes = add.graph.get_shape(x), add.node.inputs[1]
+    if not (shape and axes.is_const() and np.size(axes.get_tensor_value()) == 1):
+        return 0, 0
+    axis = np.asarray(axes.get_tensor_value()).item() % len(shape) - len(shape)
+    fits = min(shape[axis:]) > 0 and math.prod(shape[axis:][1:]) >= _LONG_ROW
+    return axis, shape[axis] if fits else 0
+
+
+def _reduced(add: Builder, op: str, x: Name, axes: Name) -> Name:
+    axes = add("Reshape", add.cast(axes, np.int64), _ints(-1))
+    return add(op, x, axes, keepdims=add.attribute("keep_dims"), noop_with_empty_axes=1)
+
+
 def _segment_reduction(reduction: str) -> Callable[[Builder, Name, Name, Name], Name]:
     """A scatter, where tf2onnx would sort and pad. Segment -1 goes to a spare last row."""
 
@@ -219,12 +279,16 @@ _CONVERSIONS: dict[str, Callable[..., Name | Sequence[Name]]] = {
     "FloorMod": _floor_modulo,
     "InvertPermutation": _inverse_permutation,
     "LowerBound": _lower_bound,
+    "Max": _extreme("Max"),
+    "Mean": _mean,
+    "Min": _extreme("Min"),
     "NthElement": _nth_element,
     "Print": _assertion,
     "Rank": _rank,
     "RightShift": _right_shift,
     "Roll": _roll,
     "SelectV2": _select,
+    "Sum": _sum,
     "TopKV2": _top_k,
     "Unique": _unique,
     "UnsortedSegmentMax": _segment_reduction("max"),

@@ -4,9 +4,11 @@ ONNX has no assertions and, in the operator set that we write, cannot read a flo
 """
 
 import math
+from collections.abc import Callable
 
 import tensorflow as tf
 
+from pc_lnl.layers import interaction
 from pc_lnl.ops import bits, fusing, neighbours, sampling
 from pc_lnl.ops.substitution import Substitutes
 from pc_lnl.preparation import checks
@@ -43,21 +45,29 @@ def _float_step(x: tf.Tensor) -> tf.Tensor:
     return (x + x * (2.0**-24 * (1 + 2.0**-10))) - x
 
 
-def _distances_to(axes: tf.Tensor, table: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(tf.square(axes - tf.gather(table, rows)), axis=1)
+def _distances_in(points: tf.Tensor) -> Callable[[tf.Tensor], tf.Tensor]:
+    """The squares as floats, for the one cloud that an export runs at a time."""
+    cloud = tf.squeeze(points, axis=0)
+    axes, table = tf.transpose(cloud), cloud[:, :, None]
+    return lambda index: tf.reduce_sum(tf.square(axes - tf.gather(table, index)), axis=1)
 
 
 def _farthest(gaps: tf.Tensor) -> tf.Tensor:
     """Keras's `argmax` of floats spends ten more ops on negative zeros."""
-    return tf.argmax(tf.squeeze(gaps, axis=2), axis=1, output_type=tf.int32)
+    return tf.argmax(gaps, axis=1, output_type=tf.int32)
+
+
+def _level_below(scores: tf.Tensor, bound: tf.Tensor) -> tf.Tensor:
+    """ONNX Runtime takes a maximum ten times as quickly as it selects."""
+    return tf.maximum(scores, bound - (1e-6 * tf.abs(bound) + _SMALLEST))
 
 
 SUBSTITUTES: Substitutes = {
     checks.checked: _checked,
     bits.lowest_with_index: _lowest_with_index,
-    sampling.distances_to: _distances_to,
+    sampling.distances_in: _distances_in,
     sampling.farthest: _farthest,
-    # These two only speed up XLA and TensorFlow.
+    neighbours.level_below: _level_below,
     fusing.computed_once: lambda x: x,
-    neighbours.mask_far_points: lambda closeness, k: closeness,
+    interaction.cloud_by_cloud: lambda function, batch: function(batch),
 }

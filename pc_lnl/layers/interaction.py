@@ -1,6 +1,6 @@
 """The local-nonlocal interactive convolution (Lu et al., 2022), per edge and per point."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -11,7 +11,19 @@ from pc_lnl.layers.edges import EdgeMLP, PooledEdges
 from pc_lnl.layers.mlp import MLP, MaxMLP
 from pc_lnl.layers.normalisation import BatchNorm
 from pc_lnl.ops import computed_once
+from pc_lnl.ops.substitution import substitutable
 from pc_lnl.types import Shape, Tensor
+
+
+@substitutable
+def cloud_by_cloud(function: Callable[[Any], Any], batch: Any) -> Any:
+    """`function(batch)` for nested tensors, worked out in batches of one."""
+
+    def one_cloud(cloud: Any) -> Any:
+        outputs = function(keras.tree.map_structure(lambda x: x[None], cloud))
+        return keras.tree.map_structure(lambda x: x[0], outputs)
+
+    return ops.map(one_cloud, batch)
 
 
 @register
@@ -78,14 +90,12 @@ class InteractionBlock(keras.layers.Layer):
         if training:
             return self._convolve(features, graphs, previous, training)
 
-        def one_cloud(cloud: Any) -> Any:
-            own, links, earlier = keras.tree.map_structure(lambda x: x[None], cloud)
-            return keras.tree.map_structure(
-                lambda x: x[0], self._convolve(own, links, earlier, False)
-            )
+        def convolve(clouds: Any) -> Any:
+            own, links, earlier = clouds
+            return self._convolve(own, links, earlier, False)
 
         # Only batch statistics join the clouds, and one cloud's edges stay in the cache.
-        return ops.map(one_cloud, (features, list(graphs), list(previous or ())))
+        return cloud_by_cloud(convolve, (features, list(graphs), list(previous or ())))
 
     def _convolve(
         self,

@@ -30,7 +30,7 @@ def knn(points: Tensor, queries: Tensor, k: int) -> Tensor:
 
     def search(chunk: Tensor) -> Tensor:
         found = min(k, num_points) if isinstance(num_points, int) else ops.minimum(k, num_points)
-        _, indices = ops.top_k(mask_far_points(_closeness(points, chunk), k), found)
+        _, indices = ops.top_k(_mask_far_points(_closeness(points, chunk), k), found)
         if isinstance(found, int) and found == k:
             return indices
         return ops.take(indices, _wrapped_range(k, found), axis=-1)
@@ -66,8 +66,7 @@ def approximate_knn(points: Tensor, queries: Tensor, k: int) -> Tensor:
     return ops.bitwise_and(-nearest, mask)
 
 
-@substitutable
-def mask_far_points(closeness: Tensor, k: int) -> Tensor:
+def _mask_far_points(closeness: Tensor, k: int) -> Tensor:
     """Masks the scores that cannot be among the `k` highest, which halves the time of `top_k`.
 
     With the points split into buckets, `k` points reach the `k`-th highest bucket maximum.
@@ -79,7 +78,13 @@ def mask_far_points(closeness: Tensor, k: int) -> Tensor:
     bucketed = ops.reshape(closeness[..., : rounds * buckets], (batch, queries, rounds, buckets))
     bound = ops.top_k(ops.max(bucketed, axis=2), k)[0][..., -1:]
     # A compiler may work the scores out twice, and round them differently.
-    return ops.where(closeness < bound - 1e-5 * ops.abs(bound), -math.inf, closeness)
+    return level_below(closeness, bound - 1e-5 * ops.abs(bound))
+
+
+@substitutable
+def level_below(scores: Tensor, bound: Tensor) -> Tensor:
+    """Gives the scores below `bound` one and the same value, which is below it too."""
+    return ops.where(scores < bound, -math.inf, scores)
 
 
 def _closeness(points: Tensor, queries: Tensor) -> Tensor:

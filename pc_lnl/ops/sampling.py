@@ -1,5 +1,7 @@
 """Farthest-point sampling."""
 
+from collections.abc import Callable
+
 from keras import ops
 
 from pc_lnl.ops.bits import bit_cast
@@ -19,32 +21,37 @@ def farthest_points(points: Tensor, count: int) -> Tensor:
     """
     points = ops.stop_gradient(ops.cast(points, "float32"))
     num_points = ops.shape(points)[1]
-    axes = ops.swapaxes(points, 1, 2)[..., None]
-    table = ops.reshape(points, (-1, 3, 1, 1))
-    starts = first_rows(points)
+    distances_to = distances_in(points)
 
     def step(_: Tensor, state: tuple[Tensor, Tensor, Tensor]) -> tuple[Tensor, Tensor, Tensor]:
         gaps, pick, picks = state
         new = []
         for _ in range(_PICKS_PER_STEP):
             new.append(pick)
-            gaps = ops.minimum(gaps, distances_to(axes, table, starts + pick))
+            gaps = ops.minimum(gaps, distances_to(pick))
             pick = farthest(gaps)
         return gaps, pick, ops.concatenate([picks[_PICKS_PER_STEP:], ops.stack(new)])
 
     steps = -(-count // _PICKS_PER_STEP)
     first = ops.argmax(ops.sum(ops.square(points), axis=-1), axis=1)
-    picks = ops.stack([first] * (steps * _PICKS_PER_STEP))
-    gaps = distances_to(axes, table, starts + first)
-    picks = ops.fori_loop(0, steps, step, (gaps, first, picks))[2]
+    picks = ops.tile(first[None], (steps * _PICKS_PER_STEP, 1))
+    picks = ops.fori_loop(0, steps, step, (distances_to(first), first, picks))[2]
     return ops.take(ops.transpose(picks), ops.arange(count, dtype="int32") % num_points, axis=1)
 
 
 @substitutable
-def distances_to(axes: Tensor, table: Tensor, rows: Tensor) -> Tensor:
-    """`(batch, points, 1)` values that order as the distances to each cloud's row of `table`."""
-    x, y, z = ops.unstack(ops.square(axes - ops.take(table, rows, axis=0)), axis=1)
-    return bit_cast(x + y + z, "int32")  # integers need fewer ops
+def distances_in(points: Tensor) -> Callable[[Tensor], Tensor]:
+    """A function from one point of each cloud to values that order as the distances to it do."""
+    axes = ops.swapaxes(points, 1, 2)[..., None]
+    table = ops.reshape(points, (-1, 3, 1, 1))
+    starts = first_rows(points)
+
+    def distances_to(indices: Tensor) -> Tensor:
+        picked = ops.take(table, starts + indices, axis=0)
+        x, y, z = ops.unstack(ops.square(axes - picked), axis=1)
+        return bit_cast(x + y + z, "int32")  # integers need fewer ops
+
+    return distances_to
 
 
 @substitutable

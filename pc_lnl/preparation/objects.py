@@ -69,9 +69,17 @@ def subsample(pool: tf.Tensor, count: int, seed: tf.Tensor) -> tf.Tensor:
 
 
 def _finite_rows(cloud: tf.Tensor) -> tf.Tensor:
-    x, y, z = (tf.math.is_finite(cloud[:, axis]) for axis in range(3))
-    finite = x & y & z
-    return tf.cond(tf.reduce_all(finite), lambda: cloud, lambda: tf.gather(cloud, _where(finite)))
+    def finite_rows() -> tf.Tensor:
+        x, y, z = map(tf.math.is_finite, _axes(cloud))
+        return tf.gather(cloud, _where(x & y & z))
+
+    # Only finite values have a finite sum, which is the quickest test.
+    all_finite = tf.math.is_finite(tf.reduce_sum(cloud[:, :3]))
+    return tf.cond(all_finite, lambda: cloud, finite_rows)
+
+
+def _axes(cloud: tf.Tensor) -> list[tf.Tensor]:
+    return tf.unstack(cloud[:, :3], 3, axis=1)
 
 
 def _choose(cloud: tf.Tensor, count: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -95,7 +103,7 @@ def _choose(cloud: tf.Tensor, count: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tens
 
 def _snap(cloud: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Each point's cell, packed in one integer; the bounding box; and a cell's size."""
-    xyz = [cloud[:, axis] for axis in range(3)]
+    xyz = _axes(cloud)
     lows, highs = [tf.reduce_min(x) for x in xyz], [tf.reduce_max(x) for x in xyz]
     box = tf.stack([lows, highs])
     extent = tf.reduce_max(box[1] - box[0])
