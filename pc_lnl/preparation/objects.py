@@ -70,16 +70,17 @@ def subsample(pool: tf.Tensor, count: int, seed: tf.Tensor) -> tf.Tensor:
 
 def _finite_rows(cloud: tf.Tensor) -> tf.Tensor:
     def finite_rows() -> tf.Tensor:
-        x, y, z = map(tf.math.is_finite, _axes(cloud))
+        x, y, z = map(tf.math.is_finite, tf.unstack(_positions(cloud), 3, axis=1))
         return tf.gather(cloud, _where(x & y & z))
 
     # Only finite values have a finite sum, which is the quickest test.
-    all_finite = tf.math.is_finite(tf.reduce_sum(cloud[:, :3]))
+    all_finite = tf.math.is_finite(tf.reduce_sum(_positions(cloud)))
     return tf.cond(all_finite, lambda: cloud, finite_rows)
 
 
-def _axes(cloud: tf.Tensor) -> list[tf.Tensor]:
-    return tf.unstack(cloud[:, :3], 3, axis=1)
+def _positions(cloud: tf.Tensor) -> tf.Tensor:
+    """ONNX Runtime would copy even a slice that leaves nothing out."""
+    return cloud if cloud.shape[1] == 3 else cloud[:, :3]
 
 
 def _choose(cloud: tf.Tensor, count: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -103,7 +104,7 @@ def _choose(cloud: tf.Tensor, count: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tens
 
 def _snap(cloud: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Each point's cell, packed in one integer; the bounding box; and a cell's size."""
-    xyz = _axes(cloud)
+    xyz = tf.unstack(_positions(cloud), 3, axis=1)
     lows, highs = [tf.reduce_min(x) for x in xyz], [tf.reduce_max(x) for x in xyz]
     box = tf.stack([lows, highs])
     extent = tf.reduce_max(box[1] - box[0])
