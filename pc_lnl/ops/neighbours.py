@@ -5,7 +5,8 @@ from functools import reduce
 
 from keras import ops
 
-from pc_lnl.ops.bits import index_mask, with_index
+from pc_lnl.ops.bits import index_mask, lowest_with_index
+from pc_lnl.ops.substitution import substitutable
 from pc_lnl.types import Tensor
 
 _MAX_PAIRS = 2**21
@@ -60,7 +61,7 @@ def approximate_knn(points: Tensor, queries: Tensor, k: int) -> Tensor:
     bucketed = slots % num_points
     points = ops.where((slots < num_points)[..., None], ops.take(points, bucketed, axis=1), _FAR)
     distances, mask = _squared_distances(points, queries[:, None, None]), index_mask(num_points)
-    candidates = ops.min(with_index(distances, bucketed, mask), axis=1)
+    candidates = lowest_with_index(distances, bucketed, mask)
     nearest, _ = ops.top_k(-ops.swapaxes(candidates, 1, 2), k)
     return ops.bitwise_and(-nearest, mask)
 
@@ -77,7 +78,13 @@ def _mask_far_points(closeness: Tensor, k: int) -> Tensor:
     bucketed = ops.reshape(closeness[..., : rounds * buckets], (batch, queries, rounds, buckets))
     bound = ops.top_k(ops.max(bucketed, axis=2), k)[0][..., -1:]
     # A compiler may work the scores out twice, and round them differently.
-    return ops.where(closeness < bound - 1e-5 * ops.abs(bound), -math.inf, closeness)
+    return level_below(closeness, bound - 1e-5 * ops.abs(bound))
+
+
+@substitutable
+def level_below(scores: Tensor, bound: Tensor) -> Tensor:
+    """Gives the scores below `bound` one and the same value, which is below it too."""
+    return ops.where(scores < bound, -math.inf, scores)
 
 
 def _closeness(points: Tensor, queries: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from pc_lnl.config import Preparation, Scales
 from pc_lnl.preparation.attributes import standard_attributes
+from pc_lnl.preparation.checks import checked
 from pc_lnl.preparation.strays import REACH, bulk, without_strays
 
 _BITS = 11
@@ -68,9 +69,18 @@ def subsample(pool: tf.Tensor, count: int, seed: tf.Tensor) -> tf.Tensor:
 
 
 def _finite_rows(cloud: tf.Tensor) -> tf.Tensor:
-    x, y, z = (tf.math.is_finite(cloud[:, axis]) for axis in range(3))
-    finite = x & y & z
-    return tf.cond(tf.reduce_all(finite), lambda: cloud, lambda: tf.gather(cloud, _where(finite)))
+    def finite_rows() -> tf.Tensor:
+        x, y, z = map(tf.math.is_finite, tf.unstack(_positions(cloud), 3, axis=1))
+        return tf.gather(cloud, _where(x & y & z))
+
+    # Only finite values have a finite sum, which is the quickest test.
+    all_finite = tf.math.is_finite(tf.reduce_sum(_positions(cloud)))
+    return tf.cond(all_finite, lambda: cloud, finite_rows)
+
+
+def _positions(cloud: tf.Tensor) -> tf.Tensor:
+    """ONNX Runtime would copy even a slice that leaves nothing out."""
+    return cloud if cloud.shape[1] == 3 else cloud[:, :3]
 
 
 def _choose(cloud: tf.Tensor, count: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
@@ -94,16 +104,12 @@ def _choose(cloud: tf.Tensor, count: int) -> tuple[tf.Tensor, tf.Tensor, tf.Tens
 
 def _snap(cloud: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """Each point's cell, packed in one integer; the bounding box; and a cell's size."""
-    xyz = [cloud[:, axis] for axis in range(3)]
+    xyz = tf.unstack(_positions(cloud), 3, axis=1)
     lows, highs = [tf.reduce_min(x) for x in xyz], [tf.reduce_max(x) for x in xyz]
     box = tf.stack([lows, highs])
     extent = tf.reduce_max(box[1] - box[0])
-    usable = tf.debugging.Assert(
-        (extent > 0) & tf.math.is_finite(extent),
-        ["a cloud has no usable points: it needs two or more that are finite and distinct"],
-    )
-    with tf.control_dependencies([usable]):
-        cell_size = extent / (_CELLS - 1)
+    reason = "a cloud has no usable points: it needs two or more that are finite and distinct"
+    cell_size = checked(extent, {reason: (extent > 0) & tf.math.is_finite(extent)}) / (_CELLS - 1)
     keys = tf.constant(0, tf.int64)
     for x, low in zip(xyz, lows, strict=True):
         # An irrational offset keeps round coordinates off the cells' borders.
