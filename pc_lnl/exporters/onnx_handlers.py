@@ -150,8 +150,6 @@ def _numbers(add: Builder, marks: Name) -> Name:
 
 def _lower_bound(add: Builder, ordered: Name, values: Name) -> Name:
     """`searchsorted` in one row: sorts the values in, and counts what comes before each."""
-    if add.graph.get_shape(ordered)[0] != 1:
-        raise NotImplementedError("a search in several sorted rows")
     both = add("Squeeze", add("Concat", values, ordered, axis=1), _ints(0))
     _, order = _sorted(add, both)
     count = add.size(add("Size", values))

@@ -15,8 +15,13 @@ from pc_lnl.storage.card import Card
 from tfrecords_tools.cloud import Cloud
 from tfrecords_tools.errors import InputError, as_input_error
 
-MAX_SENT_POINTS = 1_000_000
-"""A larger cloud is sent as a random sample of this size, which is about 60 MB of JSON."""
+MAX_SENT_VALUES = 3_000_000
+"""A larger cloud is sent as a random sample of this size, which is about 60 MB of JSON.
+
+With one cloud in each request, that keeps a request well inside the server's time limit.
+"""
+
+_SERVER_LIMIT = "the server has a time limit of its own, --rest_api_timeout_in_ms"
 
 
 class Client(SignaturePredictor):
@@ -49,7 +54,7 @@ class Client(SignaturePredictor):
             )
 
     def call(self, cloud: np.ndarray) -> np.ndarray:
-        sent = Cloud(cloud).thinned(MAX_SENT_POINTS).points.tolist()
+        sent = Cloud(cloud).thinned(MAX_SENT_VALUES // cloud.shape[1]).points.tolist()
         answer = self._call("serving_default", [sent])
         with as_input_error(self.url, "gave an answer that does not fit its classes"):
             return np.reshape(answer[0]["probabilities"], len(self.class_names))
@@ -62,11 +67,15 @@ class Client(SignaturePredictor):
                 with urllib.request.urlopen(request, timeout=self.timeout) as response:
                     return json.load(response)["predictions"]
             except urllib.error.HTTPError as error:
-                raise InputError(f"the server answered {error.code}: {_message(error)}") from error
+                text = f"the server answered {error.code}: {_message(error)}"
+                is_late = error.code == http.HTTPStatus.GATEWAY_TIMEOUT
+                raise InputError(f"{text} ({_SERVER_LIMIT})" if is_late else text) from error
             except (OSError, http.client.HTTPException) as error:
                 cause = getattr(error, "reason", error)
                 if isinstance(cause, TimeoutError):
-                    raise InputError(f"no answer in {self.timeout:g} s; raise --timeout") from error
+                    raise InputError(
+                        f"no answer in {self.timeout:g} s; raise --timeout ({_SERVER_LIMIT})"
+                    ) from error
                 raise InputError(f"cannot reach the server ({cause}); is it running?") from error
 
 

@@ -13,6 +13,7 @@ from pc_lnl.storage.card import FILE_NAME, Card
 from pc_lnl.storage.paths import EXTRA_ASSETS
 from tfrecords_tools.files import atomic
 
+IMAGE = "tensorflow/serving:2.21.0"
 CONFIG_FILE = "models.config"
 REQUEST_FILE = "example_request.json"
 
@@ -58,7 +59,7 @@ def instructions(version: Path) -> str:
     export, name = version.parent.resolve(), model_name(version.parent)
     url = f"http://localhost:8501/v1/models/{name}"
     docker = "docker run --rm -p 127.0.0.1:8501:8501 -v".split()
-    docker += [f"{export}:/models/{name}:ro", "-e", f"MODEL_NAME={name}", "tensorflow/serving"]
+    docker += [f"{export}:/models/{name}:ro", "-e", f"MODEL_NAME={name}", IMAGE]
     request = export / version.name / EXTRA_ASSETS / REQUEST_FILE
     curl = ["curl", "-d", f"@{request}", f"{url}:predict"]
     client = ["pc-lnl", "predict", "FILE", "--server", url]

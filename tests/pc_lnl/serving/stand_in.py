@@ -51,6 +51,8 @@ def serving(model, name="shapes"):
             if self.path == f"/v1/models/{name}:predict":
                 try:
                     status, reply = 200, {"predictions": _answer(model, request)}
+                except tf.errors.DeadlineExceededError as error:
+                    status, reply = 504, {"error": error.message}
                 except tf.errors.OpError as error:
                     status, reply = 400, {"error": error.message}
             self.send_response(status)

@@ -1,4 +1,6 @@
 import json
+import os
+import re
 import shlex
 import shutil
 import socket
@@ -19,6 +21,7 @@ from pc_lnl.cli import main
 from pc_lnl.exporters import checking, saved_model
 from pc_lnl.inference.exported import plain_path
 from pc_lnl.preparation.objects import prepare
+from pc_lnl.serving import client as rest
 from pc_lnl.serving.server_files import instructions
 from pc_lnl.storage.paths import newest_version, next_version
 from tests import plain
@@ -142,6 +145,7 @@ def test_the_server_gets_all_that_it_wants(version, served, classifier):
     assert config.model_config_list.config[0].base_path == "/models/my_shapes_1"
     docker, curl, _ = map(shlex.split, instructions(version).split("\n"))
     assert f"{version.parent}:/models/my_shapes_1:ro" in docker
+    assert re.fullmatch(r"tensorflow/serving:2\.\d+\.\d+", docker[-1])
     assert curl[-1].endswith("/v1/models/my_shapes_1:predict")
 
 
@@ -194,6 +198,45 @@ def test_the_client_predicts_through_the_rest_api(served, classifier, tmp_path, 
             pc_lnl.Client(url + "x")
 
 
+def test_a_request_holds_one_cloud_of_bounded_size_and_a_late_one_names_the_limit(
+    served, monkeypatch
+):
+    shapes = []
+
+    def server(signature, **inputs):
+        if "points" in inputs:
+            shapes.append(np.shape(inputs["points"]))
+        if len(shapes) > 3:
+            raise tf.errors.DeadlineExceededError(None, None, "Timed out waiting for notification")
+        return served(signature, **inputs)
+
+    server.meta = served.meta
+    monkeypatch.setattr(rest, "MAX_SENT_VALUES", 300)
+    with serving(server) as url:
+        client = pc_lnl.Client(url)
+        client.predict([blob(0, 50), blob(1, 100), blob(2, 5000)])
+        assert shapes == [(1, 50, 3), (1, 100, 3), (1, 100, 3)]
+        with pytest.raises(pc_lnl.InputError, match=r"504: Timed out.*--rest_api_timeout_in_ms"):
+            client.predict(blob(0))
+
+
+@pytest.mark.parametrize("name", ["fast", "accurate", "paper", "dgcnn", "aerial"])
+@pytest.mark.skipif(
+    "PC_LNL_OLD_PYTHON" not in os.environ, reason="no Python with an old TensorFlow is named"
+)
+@pytest.mark.slow
+def test_an_old_tensorflow_runs_the_export(name, tmp_path, monkeypatch):
+    """The export's own check runs there, and `export` raises if it fails."""
+    model = name
+    if name != "aerial":
+        attributes = ("normals", "colour", "intensity")
+        settings = pc_lnl.Preparation(up="y", attributes=attributes, real_size=True)
+        network = pc_lnl.build_model(name, 3, settings.channels, normals=True, width=0.25)
+        model = pc_lnl.Classifier(plain.scramble(network), list("abc"), settings)
+    monkeypatch.setattr(checking.sys, "executable", os.environ["PC_LNL_OLD_PYTHON"])
+    assert pc_lnl.export(model, tmp_path) == tmp_path / "1"
+
+
 def test_the_client_names_a_silent_or_absent_server():
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
@@ -212,13 +255,13 @@ def test_the_client_names_a_silent_or_absent_server():
 )
 def test_the_real_server(version, classifier):
     with socket.create_server(("127.0.0.1", 0)) as a, socket.create_server(("127.0.0.1", 0)) as b:
-        grpc, rest = a.getsockname()[1], b.getsockname()[1]
-    flags = [f"--port={grpc}", f"--rest_api_port={rest}", f"--model_base_path={version.parent}"]
+        grpc, port = a.getsockname()[1], b.getsockname()[1]
+    flags = [f"--port={grpc}", f"--rest_api_port={port}", f"--model_base_path={version.parent}"]
     with subprocess.Popen(["tensorflow_model_server", "--model_name=m", *flags]) as server:
         try:
             for attempts_left in reversed(range(60)):
                 try:
-                    client = pc_lnl.Client(f"127.0.0.1:{rest}/v1/models/m")
+                    client = pc_lnl.Client(f"127.0.0.1:{port}/v1/models/m")
                     break
                 except pc_lnl.InputError:
                     if not attempts_left:
