@@ -43,12 +43,12 @@ def single_signature(classifier: Classifier) -> Signature:
     return _batched(_ragged(classifier, _with_descriptor(classifier.model)))
 
 
-def sample_clouds(card: Card) -> list[np.ndarray]:
+def sample_clouds(card: Card, seed: int = 0) -> list[np.ndarray]:
     """A sparse and a dense one, which take different ways through the preparation.
 
     Their size, colour and intensity are in the range of the training clouds.
     """
-    random, settings = np.random.default_rng(0), card.preparation
+    random, settings = np.random.default_rng(seed), card.preparation
     highest = {name: high for name, (_, high) in card.scales.ranges.items()}
     names = ["size"] * 3 + [name for name in settings.attributes for _ in ATTRIBUTES[name]]
     factors = [highest.get(name, 1) for name in names]

@@ -95,6 +95,11 @@ def _top_k(add: Builder, x: Name, k: Name) -> list[Name]:
     return [values, add.cast(indices, add.dtype(add.node.output[1]))]
 
 
+def _reshape(add: Builder, x: Name, shape: Name) -> Name:
+    """By default ONNX reads a length of 0 as "unchanged"."""
+    return add("Reshape", x, add.cast(shape, np.int64), allowzero=1)
+
+
 def _rank(add: Builder, x: Name) -> Name:
     return add.cast(add("Size", add("Shape", x)), np.int32)
 
@@ -283,6 +288,7 @@ _CONVERSIONS: dict[str, Callable[..., Name | Sequence[Name]]] = {
     "NthElement": _nth_element,
     "Print": _assertion,
     "Rank": _rank,
+    "Reshape": _reshape,
     "RightShift": _right_shift,
     "Roll": _roll,
     "SelectV2": _select,

@@ -1,6 +1,6 @@
 """A script that runs an ONNX export with ONNX Runtime and nothing of this package.
 
-python onnx_runner.py FILE.onnx REQUEST.npz ANSWERS.npy
+python onnx_runner.py FILE.onnx REQUEST.npz ANSWERS.npz
 """
 
 import sys
@@ -14,7 +14,7 @@ def main(file: str, request: str, answers: str) -> None:
     session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
     with np.load(request) as clouds:
         results = [session.run(["probabilities"], {"points": x[None]})[0] for x in clouds.values()]
-    np.save(answers, np.concatenate([x.reshape(-1, x.shape[-1]) for x in results]))
+    np.savez(answers, *(x.reshape(-1, x.shape[-1]) for x in results))
 
 
 if __name__ == "__main__":

@@ -6,8 +6,6 @@ from pathlib import Path
 from types import ModuleType
 
 import filelock
-import numpy as np
-import tensorflow as tf
 
 from pc_lnl.exporters import FORMATS, objects, scenes
 from pc_lnl.exporters.checking import check
@@ -20,6 +18,8 @@ from pc_lnl.serving.server_files import write_assets, write_config
 from pc_lnl.storage.paths import GRAPH_FILE, next_version
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.files import PathLike, atomic
+
+_ONNX_DRAWS = 4
 
 
 def export(model: PathLike | Trained, out: PathLike, format: str | None = None) -> Path:
@@ -47,14 +47,14 @@ def _publish_version(model: PathLike | Trained, out: Path) -> Path:
     if out.is_file() or (out / GRAPH_FILE).exists():
         raise InputError(f"{out} is a file or a single version; give the folder of the versions")
     trained, task = _with_task(model)
-    clouds, expected = _examples(trained, task)
+    clouds = task.sample_clouds(trained.card)
     out.mkdir(parents=True, exist_ok=True)
     # TensorFlow would take an `out` with brackets for a pattern, so it writes elsewhere.
     with filelock.FileLock(out / ".lock"), tempfile.TemporaryDirectory() as scratch:
         version, written = next_version(out), Path(scratch, "version")
         write_saved_model(*task.signatures(trained), trained.card, written)
         write_assets(written, trained.card, clouds)
-        check("session_runner.py", written, clouds, expected)
+        check("session_runner.py", written, trained, [clouds])
         with atomic(version) as draft:
             shutil.copytree(written, draft)
         write_config(out)
@@ -70,7 +70,8 @@ def _publish_onnx(model: PathLike | Trained, out: Path) -> Path:
     trained, task = _with_task(model)
     with atomic(out) as draft:
         write_onnx(trained.model, task.single_signature(trained), trained.card, draft)
-        check("onnx_runner.py", draft, *_examples(trained, task))
+        draws = [task.sample_clouds(trained.card, seed) for seed in range(_ONNX_DRAWS)]
+        check("onnx_runner.py", draft, trained, draws)
     return out
 
 
@@ -78,10 +79,3 @@ def _with_task(model: PathLike | Trained) -> tuple[Trained, ModuleType]:
     """The model, and the module that has its task's signatures."""
     trained = model if isinstance(model, Classifier | Segmenter) else load(model)
     return trained, scenes if isinstance(trained, Segmenter) else objects
-
-
-def _examples(trained: Trained, task: ModuleType) -> tuple[list[np.ndarray], np.ndarray]:
-    """Some clouds, and the model's probabilities for them."""
-    clouds = task.sample_clouds(trained.card)
-    with tf.device("CPU"):
-        return clouds, np.concatenate([trained.predict(cloud) for cloud in clouds])

@@ -71,9 +71,9 @@ def _whole(segmenter: Segmenter, run: Callable[[tf.Tensor, tf.Tensor], tf.Tensor
     return label, [tf.TensorSpec((None, None, None), tf.float64, "points")]
 
 
-def sample_clouds(card: Card) -> list[np.ndarray]:
+def sample_clouds(card: Card, seed: int = 0) -> list[np.ndarray]:
     """A sparse and a dense box of points, two of the largest cells wide."""
-    random, settings = np.random.default_rng(0), card.preparation
+    random, settings = np.random.default_rng(seed), card.preparation
     assert isinstance(settings, ScenePreparation)
     scenes = [random.random((count, settings.raw_channels)) for count in (256, 8192)]
     for scene in scenes:

@@ -1,6 +1,6 @@
 """A script that runs an export as TF Serving does: in a session, with nothing of this package.
 
-python session_runner.py VERSION_FOLDER REQUEST.npz ANSWERS.npy
+python session_runner.py VERSION_FOLDER REQUEST.npz ANSWERS.npz
 """
 
 import sys
@@ -23,7 +23,7 @@ def main(version: str, request: str, answers: str) -> None:
         signature = meta.signature_def["serving_default"]
         points, output = signature.inputs["points"].name, signature.outputs["probabilities"].name
         results = [session.run(output, {points: cloud[None]}) for cloud in clouds.values()]
-    np.save(answers, np.concatenate([x.reshape(-1, x.shape[-1]) for x in results]))
+    np.savez(answers, *(x.reshape(-1, x.shape[-1]) for x in results))
 
 
 if __name__ == "__main__":

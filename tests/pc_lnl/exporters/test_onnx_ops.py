@@ -41,6 +41,7 @@ def segments(reduce):
 
 EXACT = {
     "signbit": (keras.ops.signbit, SIGNED),
+    "reshape nothing": (lambda x: tf.reshape(x, (tf.size(x), 3)), np.ones((1, 0, 3))),
     "shift": (lambda x: tf.bitwise.right_shift(x, 16), CLOSE_INTEGERS),
     "nth": (lambda x: tf.raw_ops.NthElement(input=x, n=40), CLOSE_FLOATS),
     "nth from the top": (lambda x: tf.raw_ops.NthElement(input=x, n=3, reverse=True), ROWS),
