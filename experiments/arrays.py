@@ -25,12 +25,14 @@ class Arrays:
 
     Attributes:
         groups: a number that copies share.
+        outliers: generated clouds of no class.
         about: what a run folder and a card say of the data.
     """
 
     clouds: np.ndarray
     labels: np.ndarray
     groups: np.ndarray
+    outliers: np.ndarray
     about: dict[str, Any]
 
     @classmethod
@@ -38,7 +40,8 @@ class Arrays:
         """Reads what `write_arrays` wrote."""
         with np.load(path) as file:
             about = json.loads(file["about"].tobytes())
-            return cls(_unpack(file["clouds"]), file["labels"], file["groups"], about)
+            clouds, outliers = _unpack(file["clouds"]), _unpack(file["outliers"])
+            return cls(clouds, file["labels"], file["groups"], outliers, about)
 
     def validation(self, recipe: Recipe, hold_out: Collection[str] = ()) -> np.ndarray:
         """Marks the clouds on which `pc_lnl.train` would validate."""
@@ -52,7 +55,9 @@ def write_arrays(data: str, out: Path, **options: Any) -> None:
     """Prepares data as `pc_lnl.train` would with these settings."""
     from pc_lnl.training.batches import as_arrays
     from pc_lnl.training.defaults import resolve
+    from pc_lnl.training.novelty import MOST_OUTLIERS
     from pc_lnl.training.objects import prepared
+    from pc_lnl.training.outliers import outliers
     from pc_lnl.training.partition import Partition
     from pc_lnl.training.run_folder import fingerprints
     from tfrecords_tools import open_data
@@ -82,6 +87,7 @@ def write_arrays(data: str, out: Path, **options: Any) -> None:
         clouds=_pack(clouds[in_order]),
         labels=labels[in_order],
         groups=records.duplicate_groups[rows],
+        outliers=_pack(outliers(MOST_OUTLIERS, config.preparation.num_points)),
     )
 
 

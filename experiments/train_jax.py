@@ -100,7 +100,8 @@ def train(
     )
     task = Classification(config, len(card.class_names))
     validation = (arrays.clouds[held], arrays.labels[held]) if held.any() else None
-    feed = Feed(batches, len(labels), np.bincount(labels, minlength=task.num_classes), validation)
+    counts = np.bincount(labels, minlength=task.num_classes)
+    feed = Feed(batches, len(labels), counts, validation, lambda count: arrays.outliers[:count])
     return bool(fit(run, task, card, feed, callbacks, Devices()))
 
 

@@ -33,7 +33,14 @@ def predict(args: Namespace) -> int:
         model = _predictor(args)
         is_shipped = not args.server and Path(args.model).name.lower() in SHIPPED
         answers, unread = predict_files(
-            model, files, args.top, args.min_probability, args.up, args.columns, is_shipped
+            model,
+            files,
+            args.top,
+            args.min_probability,
+            args.up,
+            args.columns,
+            is_shipped,
+            not args.no_unknown,
         )
         output.print_answers(answers, args.format)
         problems += unread

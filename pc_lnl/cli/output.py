@@ -58,6 +58,8 @@ def print_scores(summary: Mapping[str, Any]) -> None:
     print(f"\n{_measures(summary)} on {summary['count']} clouds")
     print(f"95% interval of the overall accuracy: {span(summary['oa_interval'])}")
     print(f"expected calibration error {summary['ece']:.3f}")
+    if summary.get("refused") is not None:
+        print(f"predict would take {summary['refused']:.1%} of these clouds for unknown kinds")
     if summary.get("seen"):
         print(f"{summary['seen']} of these clouds were used in training")
     if "unseen" in summary:
@@ -142,13 +144,14 @@ def print_answers(answers: Sequence["Answer"], form: str) -> None:
         places = range(1, max((len(answer.top) for answer in answers), default=0) + 1)
         ranked = [f"{column}_{place}" for place in places for column in ("class", "probability")]
         box = [prefix + axis for prefix in ("", "min_", "max_") for axis in "xyz"]
-        _print_csv([["file", "label", "probability", *ranked, *box]])
+        _print_csv([["file", "label", "probability", *ranked, *box, "novelty"]])
         for a in answers:
             place = map(Decimal, map(repr, [*a.centre, *a.box["min"], *a.box["max"]]))
             top = [value for entry in a.top for value in entry.values()]
-            _print_csv([[a.file, a.label, a.probability, *top, *place]])
+            novelty = "" if a.novelty is None else a.novelty
+            _print_csv([[a.file, a.label, a.probability, *top, *place, novelty]])
     else:
-        rows = [(a.file, a.label, f"{a.probability:.1%}", _others(a)) for a in answers]
+        rows = [(a.file, a.label, _own_probability(a), _others(a)) for a in answers]
         then = "then" if any(row[3] for row in rows) else ""
         print_table([("file", "label", "probability", then), *rows])
 
@@ -171,6 +174,11 @@ def print_matches(found: Mapping[str, Sequence[Any]], form: str) -> None:
 
 def _print_csv(rows: Iterable[Iterable[str | float | Decimal]]) -> None:
     csv.writer(sys.stdout, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
+
+
+def _own_probability(answer: "Answer") -> str:
+    """An unknown object has none. Its nearest classes follow, with theirs."""
+    return f"{answer.probability:.1%}" if answer.label == answer.top[0]["label"] else ""
 
 
 def _others(answer: "Answer") -> str:

@@ -198,6 +198,9 @@ def _add_predict_arguments(predict: argparse.ArgumentParser) -> None:
     predict.add_argument(
         "--min-probability", type=float, default=0, metavar="P", help='below it, answer "unknown"'
     )
+    predict.add_argument(
+        "--no-unknown", action="store_true", help="name a class even for an object of another kind"
+    )
 
 
 def _add_similar_arguments(similar: argparse.ArgumentParser) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pc_lnl.evaluation.choice import choose_rows
 from pc_lnl.evaluation.metrics import Scores
-from pc_lnl.inference.predictor import Predictor
+from pc_lnl.inference.predictor import Outputs, Predictor
 from tfrecords_tools.cloud import Cloud
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.progress import progress_bar
@@ -58,16 +58,20 @@ class Sample:
                 yield self.model.rescaled(Cloud(points, attributes, True, self.records.full_scales))
 
     def probabilities(self, change: Callable[[Cloud], Cloud] = lambda cloud: cloud) -> np.ndarray:
+        """The rows of `outputs`."""
+        return self.outputs(change).rows
+
+    def outputs(self, change: Callable[[Cloud], Cloud] = lambda cloud: cloud) -> Outputs:
         """What the model gives for the clouds, as it would for any user's.
 
         A few outside the training range are scored too. If most are, their scale is wrong.
         """
         raw = (self.model.read(change(cloud), up="z") for cloud in self.clouds())
-        probabilities, refusals = self.model.predict_raw(raw)
+        probabilities, refusals, _ = outputs = self.model.predict_raw(raw)
         for i, reason in refusals.items():
             if 2 * len(refusals) >= len(self.rows) or np.isnan(probabilities[i]).any():
                 raise InputError(f"{self.records.clouds[self.rows[i]].id}: {reason}")
-        return probabilities
+        return outputs
 
     def score(self, change: Callable[[Cloud], Cloud] = lambda cloud: cloud) -> Scores:
         """Scores the clouds, each after any change."""

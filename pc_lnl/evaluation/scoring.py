@@ -13,6 +13,7 @@ from pc_lnl.evaluation.scenes import SceneScores, score_scenes, total
 from pc_lnl.inference.opening import load_any
 from pc_lnl.inference.predictor import Predictor
 from pc_lnl.inference.scenes import ScenePredictor
+from pc_lnl.storage.novelty import THRESHOLD
 from tfrecords_tools.cloud import Cloud
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.files import PathLike
@@ -29,15 +30,17 @@ class Evaluation(Scores):
     Attributes:
         seen: how many of the scored clouds the model was trained on.
         unseen: the scores on the others, if there are both.
+        refused: the share that `predict` takes for unknown kinds, which changes no score.
     """
 
     seen: int = 0
     unseen: Scores | None = None
+    refused: float | None = None
     robustness: Robustness | None = None
     voted: Scores | None = None
 
     def summary(self) -> dict[str, Any]:
-        summary = super().summary() | {"seen": self.seen}
+        summary = super().summary() | {"seen": self.seen, "refused": self.refused}
         summary |= self.robustness.summary() if self.robustness else {}
         others = {"unseen": self.unseen, "voted": self.voted}
         return summary | {name: scores.summary() for name, scores in others.items() if scores}
@@ -80,12 +83,13 @@ def evaluate(
     if isinstance(model, ScenePredictor):
         return total((x.scores, x.is_seen) for x in score_scenes(model, records, split))
     sample = Sample.open(model, records, split)
-    probabilities = sample.probabilities()
+    probabilities, _, novelty = sample.outputs()
     scores = Scores.of(sample.model.class_names, sample.labels, probabilities)
     return Evaluation(
         **vars(scores),
         seen=int(sample.seen.sum()),
         unseen=sample.score_unseen(probabilities),
+        refused=None if novelty is None else float(np.mean(novelty > THRESHOLD)),
         robustness=measure_robustness(sample, scores) if corruptions else None,
         voted=_vote(sample, probabilities, votes) if votes > 1 else None,
     )

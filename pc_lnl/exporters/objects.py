@@ -10,6 +10,7 @@ from pc_lnl.preparation.checks import checked
 from pc_lnl.preparation.objects import prepare
 from pc_lnl.preparation.ranges import range_conditions
 from pc_lnl.storage.card import Card
+from pc_lnl.storage.novelty import THRESHOLD, unknown_label
 from tfrecords_tools.conventions import ATTRIBUTES
 
 MAX_CLOUDS = 1024
@@ -97,7 +98,7 @@ def _ragged(classifier: Classifier, network: keras.Model) -> Signature:
         outputs = tf.map_fn(
             one, tf.range(tf.size(ends)), fn_output_signature=specs, parallel_iterations=4
         )
-        return _answers(classifier, outputs.pop("logits")) | outputs
+        return _answers(classifier, outputs.pop("logits"), outputs.get("descriptor")) | outputs
 
     return answer, inputs
 
@@ -115,16 +116,22 @@ def _conditions(points: tf.Tensor, counts: tf.Tensor, channels: int) -> dict[str
     }
 
 
-def _answers(classifier: Classifier, logits: tf.Tensor) -> Outputs:
+def _answers(classifier: Classifier, logits: tf.Tensor, descriptors: tf.Tensor) -> Outputs:
     probabilities = classifier.probabilities(logits)
     top = tf.math.top_k(probabilities, min(TOP_CLASSES, len(classifier.class_names)))
     labels = tf.gather(classifier.class_names, top.indices)
-    return {
+    answers = {
         "probabilities": probabilities,
         "label": labels[:, 0],
         "top_labels": labels,
         "top_probabilities": top.values,
     }
+    if classifier.card.novelty:
+        novelty = answers["novelty"] = classifier.card.novelty.score(descriptors, keras.ops)
+        names = [*classifier.class_names, unknown_label(classifier.class_names)]
+        numbers = tf.where(novelty > THRESHOLD, len(names) - 1, top.indices[:, 0])
+        answers["label"] = tf.gather(names, numbers)
+    return answers
 
 
 def _with_descriptor(model: keras.Model) -> keras.Model:

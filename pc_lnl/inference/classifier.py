@@ -40,8 +40,10 @@ class Classifier(KerasModel, Predictor):
         self._adopt(model, Card(names, preparation or Preparation(), temperature))
 
     def predict_raw(self, clouds: Iterable[np.ndarray]) -> Outputs:
-        outputs, refusals = self._runner.outputs(clouds)
-        return Outputs(np.asarray(self.probabilities(outputs)), refusals)
+        outputs, refusals, _ = self._runner.outputs(clouds)
+        scores, descriptors = np.split(outputs, [len(self.class_names)], axis=1)
+        novelty = self.card.novelty and self.card.novelty.score(descriptors)
+        return Outputs(np.asarray(self.probabilities(scores)), refusals, novelty)
 
     def describe(
         self,
@@ -55,7 +57,7 @@ class Classifier(KerasModel, Predictor):
 
         >>> classifier.describe(["chair.off", points])
         """
-        return self._for_each(self.describe_raw, clouds, up, columns)
+        return self._for_each(self.describe_raw, clouds, up, columns).rows
 
     def describe_raw(self, clouds: Iterable[np.ndarray]) -> Outputs:
         """`describe` for what `predict_raw` takes."""
@@ -83,7 +85,11 @@ class Classifier(KerasModel, Predictor):
 
     def _adopt(self, model: keras.Model, card: Card) -> None:
         super()._adopt(model, card)
-        self._runner = BatchRunner(model, card)
+        network = model
+        if card.novelty:
+            both = [model.outputs[0], model.get_layer("descriptor").output]
+            network = keras.Model(model.inputs[0], keras.ops.concatenate(both, axis=-1))
+        self._runner = BatchRunner(network, card)
         self._ends_in_softmax = not card.network and _gives_probabilities(model, card.preparation)
 
 

@@ -45,10 +45,10 @@ class Exported(SignaturePredictor):
     def __init__(self, loaded: Any, card: Card) -> None:
         self._loaded, self.card = loaded, card
 
-    def call(self, cloud: np.ndarray) -> np.ndarray:
+    def call(self, cloud: np.ndarray) -> dict[str, Any]:
         with full_precision():
             outputs = self._loaded.signatures["serving_default"](points=tf.constant(cloud[None]))
-        return np.asarray(outputs["probabilities"][0])
+        return {name: np.asarray(outputs[name][0]) for name in self.wanted}
 
 
 @contextlib.contextmanager

@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from pc_lnl.inference.predictor import Predictor
+from pc_lnl.storage.novelty import THRESHOLD, unknown_label
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.progress import progress_bar
 from tfrecords_tools.readers.scenes import is_las
 from tfrecords_tools.sources.folders import cloud_files
-
-UNKNOWN = "unknown"
 
 _SCENE_METRES, _SURVEY_ORIGIN = 20, 50_000
 _PLAN_CELLS, _SCENE_COVER = 12, 0.3
@@ -22,9 +21,10 @@ _PLAN_CELLS, _SCENE_COVER = 12, 0.3
 
 @dataclasses.dataclass(frozen=True)
 class Answer:
-    """`probability` is the likeliest class's, even where `label` is `UNKNOWN`.
+    """`probability` is the likeliest class's, even where `label` is unknown.
 
     `box` has the corners `min` and `max` in the file's own axes, and `centre` is its middle.
+    `novelty` is above 1 for an unknown kind, and `None` if the model cannot tell.
     """
 
     file: str
@@ -33,6 +33,7 @@ class Answer:
     top: list[dict[str, str | float]]
     centre: list[float]
     box: dict[str, list[float]]
+    novelty: float | None = None
 
 
 def find_files(patterns: Iterable[str]) -> tuple[list[str], list[str]]:
@@ -61,10 +62,12 @@ def predict_files(
     up: str | None = None,
     columns: str | None = None,
     refuse_scenes: bool = False,
+    unknown_kinds: bool = True,
 ) -> tuple[list[Answer], list[str]]:
     """Returns an answer for each readable file, and a message for each other.
 
-    `refuse_scenes` is for a model that knows nothing as wide as a tile.
+    `refuse_scenes` is for a model that knows nothing as wide as a tile. Without
+    `unknown_kinds`, a novel object gets the label of its nearest class.
     """
     good, boxes, problems = [], [], []
 
@@ -87,17 +90,20 @@ def predict_files(
                     yield cloud
 
     answers, names = [], model.class_names
-    probabilities, refusals = model.predict_raw(clouds())
+    probabilities, refusals, novelties = model.predict_raw(clouds())
     for i, row in enumerate(probabilities.tolist()):
         if i in refusals:
             problems.append(f"{good[i]}: {refusals[i]}")
             continue
         ranked = sorted(zip(names, row, strict=True), key=lambda pair: -pair[1])
         label, best = ranked[0]
-        label = label if best >= min_probability else UNKNOWN
+        novelty = None if novelties is None else float(novelties[i])
+        if best < min_probability or (unknown_kinds and novelty and novelty > THRESHOLD):
+            label = unknown_label(names)
         entries: list[dict[str, Any]] = [{"label": n, "probability": p} for n, p in ranked[:top]]
         box = dict(zip(("min", "max"), boxes[i].tolist(), strict=True))
-        answers.append(Answer(good[i], label, best, entries, boxes[i].mean(axis=0).tolist(), box))
+        centre = boxes[i].mean(axis=0).tolist()
+        answers.append(Answer(good[i], label, best, entries, centre, box, novelty))
     return answers, problems
 
 

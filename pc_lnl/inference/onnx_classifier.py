@@ -14,6 +14,7 @@ class OnnxClassifier(SignaturePredictor):
     def __init__(self, session: Any, card: Card) -> None:
         self._session, self.card = session, card
 
-    def call(self, cloud: np.ndarray) -> np.ndarray:
+    def call(self, cloud: np.ndarray) -> dict[str, Any]:
         points = np.asarray(cloud, np.float64)[None]
-        return self._session.run(["probabilities"], {"points": points})[0][0]
+        outputs = self._session.run(self.wanted, {"points": points})
+        return {name: x[0] for name, x in zip(self.wanted, outputs, strict=True)}

@@ -21,10 +21,17 @@ CloudLike: TypeAlias = PathLike | ArrayLike | Cloud
 
 
 class Outputs(NamedTuple):
-    """A row for each cloud, and by row the reason why one cannot be trusted. It may then be NaN."""
+    """What a model gives for some clouds.
+
+    Attributes:
+        rows: one for each cloud.
+        refusals: by row, the reason why one cannot be trusted. It may then be NaN.
+        novelty: of each cloud, if the model can tell an unknown kind.
+    """
 
     rows: np.ndarray
     refusals: dict[int, str]
+    novelty: np.ndarray | None = None
 
 
 class Predictor(Model, abc.ABC):
@@ -53,7 +60,24 @@ class Predictor(Model, abc.ABC):
             columns: where tables keep their coordinates. By default their header says, and
                 otherwise they are where the training files had them.
         """
-        return self._for_each(self.predict_raw, clouds, up, columns)
+        return self._for_each(self.predict_raw, clouds, up, columns).rows
+
+    def novelty(
+        self,
+        clouds: Iterable[CloudLike] | CloudLike,
+        up: str | None = None,
+        columns: str | None = None,
+    ) -> np.ndarray:
+        """Returns how unlike the training clouds each one is. Above 1, it is of an unknown kind.
+
+        It takes what `predict` takes.
+
+        >>> classifier.novelty(["chair.off", points]) > 1
+        """
+        novelty = self._for_each(self.predict_raw, clouds, up, columns).novelty
+        if novelty is None:
+            raise InputError("the model keeps no summary of its training clouds; train it again")
+        return novelty
 
     def _for_each(
         self,
@@ -61,7 +85,7 @@ class Predictor(Model, abc.ABC):
         clouds: Iterable[CloudLike] | CloudLike,
         up: str | None,
         columns: str | None,
-    ) -> np.ndarray:
+    ) -> Outputs:
         single = isinstance(clouds, str | os.PathLike | Cloud) or getattr(clouds, "ndim", 0) == 2
         items: Iterable[CloudLike] = [clouds] if single else clouds  # type: ignore[assignment,list-item]
         names = []
@@ -71,10 +95,10 @@ class Predictor(Model, abc.ABC):
                 names.append(item if isinstance(item, str | os.PathLike) else f"cloud {i}")
                 yield self.read(item, up, columns, name=f"cloud {i}")
 
-        rows, refusals = run(raw())
-        for i, reason in refusals.items():
+        outputs = run(raw())
+        for i, reason in outputs.refusals.items():
             raise InputError(f"{names[i]}: {reason}")
-        return rows
+        return outputs
 
     def open(self, file: PathLike, up: str | None = None, columns: str | None = None) -> Cloud:
         """Reads a file as the training files were read, unless told otherwise."""

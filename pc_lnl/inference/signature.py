@@ -2,7 +2,8 @@
 
 import abc
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -13,17 +14,24 @@ class SignaturePredictor(Predictor):
     """Sends one cloud at a time, so that one which the graph refuses costs only its own answer."""
 
     @abc.abstractmethod
-    def call(self, cloud: np.ndarray) -> np.ndarray:
-        """One raw cloud's probabilities. Raises an error that quotes any failed assertion."""
+    def call(self, cloud: np.ndarray) -> Mapping[str, Any]:
+        """One raw cloud's `wanted` outputs. Raises an error that quotes any failed assertion."""
+
+    @property
+    def wanted(self) -> list[str]:
+        """The names of the outputs that are read."""
+        return ["probabilities", "novelty"] if self.card.novelty else ["probabilities"]
 
     def predict_raw(self, clouds: Iterable[np.ndarray]) -> Outputs:
-        rows, refusals = [], {}
+        answers, refusals, size = [], {}, len(self.class_names)
         for i, cloud in enumerate(clouds):
             try:
-                rows.append(self.call(cloud))
+                answers.append(self.call(cloud))
             except Exception as error:
                 if not (failed := re.search(r"assertion failed: \[(.*?)\]", str(error))):
                     raise
-                rows.append(np.full(len(self.class_names), np.nan))
+                answers.append({"probabilities": np.full(size, np.nan), "novelty": np.nan})
                 refusals[i] = failed[1]
-        return Outputs(np.reshape(rows, (-1, len(self.class_names))), refusals)
+        rows = np.reshape([answer["probabilities"] for answer in answers], (-1, size))
+        novelty = self.card.novelty and np.array([answer["novelty"] for answer in answers])
+        return Outputs(rows, refusals, novelty)

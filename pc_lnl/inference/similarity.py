@@ -82,7 +82,7 @@ class ShapeIndex:
         """The `top` most alike files for a path or an array, the best first."""
         if top < 1:
             raise InputError(f"top must be at least 1, not {top}")
-        rows, refusals = self._runner.outputs(self._poses(cloud, every=True))
+        rows, refusals, _ = self._runner.outputs(self._poses(cloud, every=True))
         for reason in refusals.values():
             raise InputError(f"{cloud if isinstance(cloud, str | Path) else 'cloud'}: {reason}")
         similarities = (rows @ self.vectors.T).max(axis=0).clip(-1, 1)
@@ -130,7 +130,7 @@ class ShapeIndex:
                     yield cloud
                 advance()
 
-        rows, refusals = self._runner.outputs(clouds())
+        rows, refusals, _ = self._runner.outputs(clouds())
         self.problems += [f"{files[read[i]]}: {reason}" for i, reason in refusals.items()]
         return {read[i]: row for i, row in enumerate(rows) if i not in refusals}
 

@@ -53,11 +53,12 @@ class Client(SignaturePredictor):
                 f"{self.url} labels the points of scenes; use its folder with pc-lnl segment"
             )
 
-    def call(self, cloud: np.ndarray) -> np.ndarray:
+    def call(self, cloud: np.ndarray) -> dict[str, Any]:
         sent = Cloud(cloud).thinned(MAX_SENT_VALUES // cloud.shape[1]).points.tolist()
         answer = self._call("serving_default", [sent])
         with as_input_error(self.url, "gave an answer that does not fit its classes"):
-            return np.reshape(answer[0]["probabilities"], len(self.class_names))
+            shapes = {"probabilities": (len(self.class_names),), "novelty": ()}
+            return {name: np.reshape(answer[0][name], shapes[name]) for name in self.wanted}
 
     def _call(self, signature: str, instances: list[Any]) -> Any:
         body = json.dumps({"signature_name": signature, "instances": instances}).encode()

@@ -10,6 +10,7 @@ from typing import Self
 
 from pc_lnl.config import NETWORKS, PREPARATIONS, Network, Preparation, Scales
 from pc_lnl.storage.migrations import FORMAT_VERSION, migrate_card
+from pc_lnl.storage.novelty import Novelty
 from pc_lnl.storage.paths import MODEL_FILE
 from tfrecords_tools.classes import Classes
 from tfrecords_tools.conventions import Conventions
@@ -33,6 +34,7 @@ class Card:
         overridden_formats: those whose own up axis gave way to `preparation.up` in training.
         scales: of the training clouds' sizes, colours and intensities.
         codes: for scenes, the codes that stand for each class in files. The first is written.
+        novelty: for objects, how to tell one of another kind, if `train` made the model.
     """
 
     class_names: Sequence[str]
@@ -43,6 +45,7 @@ class Card:
     overridden_formats: Sequence[str] = dataclasses.field(default_factory=list)
     scales: Scales = dataclasses.field(default_factory=Scales)
     codes: Sequence[Sequence[int]] | None = None
+    novelty: Novelty | None = None
 
     def __post_init__(self) -> None:
         if len(set(self.class_names)) < len(self.class_names):
@@ -87,6 +90,7 @@ class Card:
             stored["overridden_formats"],
             Scales(**stored["scales"]),
             stored["codes"],
+            stored["novelty"] and Novelty(**stored["novelty"]),
         )
 
 

@@ -60,7 +60,7 @@ _ADDED_IN_3 = {
 def migrate_card(stored: dict[str, Any], run: Path | None) -> dict[str, Any]:
     """For `classifier.json`, which may be in a `run` folder."""
     if stored["format_version"] < 3:
-        stored = stored | {"task": "classification", "codes": None}
+        stored = stored | {"task": "classification", "codes": None, "novelty": None}
     if stored["format_version"] > 1:
         return stored
     return stored | {

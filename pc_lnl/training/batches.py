@@ -1,6 +1,7 @@
 """What training asks of a task's input pipeline."""
 
 import abc
+from collections.abc import Callable
 
 import numpy as np
 import tensorflow as tf
@@ -16,10 +17,12 @@ class Batches(abc.ABC):
     Attributes:
         size: how many clouds an epoch has.
         counts: how many labels each class has.
+        outliers: for objects, makes a given number of prepared clouds of no class.
     """
 
     size: int
     counts: np.ndarray
+    outliers: Callable[[int], np.ndarray] | None = None
 
     def __init__(self, records: Records, rows: np.ndarray, config: Config) -> None:
         self.records, self.config = records, config

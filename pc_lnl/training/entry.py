@@ -114,7 +114,7 @@ def train_on(
             partition.validation,
         )
         validation = as_arrays(batches.held_out(held)) if len(held) else None
-        feed = Feed(batches.numbered, batches.size, batches.counts, validation)
+        feed = Feed(batches.numbered, batches.size, batches.counts, validation, batches.outliers)
         card = dataclasses.replace(describe(partition, batches), network=config.network)
         if config.recipe.teacher:
             card = dataclasses.replace(card, seen=card.seen | seen_by(config.recipe.teacher))

@@ -13,8 +13,9 @@ from pc_lnl.distribute.devices import Devices
 from pc_lnl.storage.archive import write_model
 from pc_lnl.storage.card import Card
 from pc_lnl.tasks.task import Task
-from pc_lnl.training.callbacks import Checkpoint, Progress, Reseed, state_variables
+from pc_lnl.training.callbacks import Checkpoint, Progress, Reseed, reseed, state_variables
 from pc_lnl.training.compilation import augmentations, compile_trainer
+from pc_lnl.training.novelty import fit_novelty
 from pc_lnl.training.run_folder import RunFolder
 from pc_lnl.training.statistics import BATCHES, CLOUDS, SETTLING_STEPS, StatisticsMeter
 from pc_lnl.training.transfer import take_backbone
@@ -31,12 +32,14 @@ class Feed:
         size: how many clouds an epoch has.
         counts: how many training labels each class has.
         validation: prepared clouds and their labels, if there are any.
+        outliers: for objects, makes a given number of prepared clouds of no class.
     """
 
     batches: Callable[[range], Any]
     size: int
     counts: np.ndarray
     validation: tuple[np.ndarray, np.ndarray] | None
+    outliers: Callable[[int], np.ndarray] | None = None
 
 
 def fit(
@@ -98,6 +101,11 @@ def fit(
 
     copy_to_final()
     card = dataclasses.replace(card, temperature=task.temperature(final, feed.validation))
+    if feed.outliers:
+        reseed(meter, [recipe.seed])
+        held_out = feed.validation[0] if feed.validation else None
+        novelty = fit_novelty(final, meter.stack[:-1], feed.batches, held_out, feed.outliers)
+        card = dataclasses.replace(card, novelty=novelty)
     if devices.is_chief and not run.model.exists():
         write_model(run.model, final, card)
     return final, card

@@ -1,6 +1,7 @@
 """tf.data from TFRecords to batches of prepared objects."""
 
 import dataclasses
+import functools
 import logging
 
 import numpy as np
@@ -11,6 +12,7 @@ from pc_lnl.preparation.objects import prepare, subsample
 from pc_lnl.preparation.ranges import measure_ranges
 from pc_lnl.training.batches import Batches, as_arrays
 from pc_lnl.training.distillation import soft_labels
+from pc_lnl.training.outliers import outliers
 from tfrecords_tools.records.index import Records
 
 log = logging.getLogger(__name__)
@@ -48,6 +50,7 @@ class Objects(Batches):
         super().__init__(records, rows, config)
         self.size = len(rows)
         self.counts = records.class_counts[rows].sum(axis=0)
+        self.outliers = functools.partial(outliers, num_points=config.preparation.num_points)
         self._pools = prepared(records, rows, config, training=True).cache()
         if config.recipe.teacher:
             shares = tf.data.Dataset.from_tensor_slices(
