@@ -83,7 +83,7 @@ def run(file: Path, runs: Path, job: tuple[str, int]) -> dict[str, dict[str, Any
     settings = COMMON | ROWS[row] | {"seed": seed}
     teacher = {"teacher": str(runs / f"plain_{seed}")} if row == "teacher" else {}
     out = runs / f"{row}_{seed}"
-    train_jax.train(arrays, out, [average], **settings, **teacher)
+    train_jax.train(arrays, out, [average], (), **settings, **teacher)
     network, card = read_model(RunFolder(out).model)
     network.jit_compile, held = True, arrays.validation(Recipe.among(settings))
 

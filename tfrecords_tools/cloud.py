@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,13 +16,13 @@ from tfrecords_tools.conventions import (
 )
 from tfrecords_tools.errors import InputError
 
-Fields: TypeAlias = Mapping[str, np.ndarray]
+type Fields = Mapping[str, np.ndarray]
 """Columns of equal length, by name: x, y, z and any of those in `ATTRIBUTES`.
 
 An attribute's columns are uint8 or uint16 only where the format declares that depth.
 """
 
-Surface: TypeAlias = Callable[[], Iterable[np.ndarray]]
+type Surface = Callable[[], Iterable[np.ndarray]]
 """Yields a mesh's triangles in `(faces, 3, 3)` blocks, in the file's own axes."""
 
 _FULL_SCALES = {"uint8": 255.0, "uint16": 65535.0}

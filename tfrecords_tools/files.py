@@ -8,13 +8,13 @@ import shutil
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TextIO, TypeAlias
+from typing import Any, TextIO
 
 import filelock
 
 from tfrecords_tools.errors import InputError, as_input_error
 
-PathLike: TypeAlias = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 _SCRATCH = ".incomplete-"
 _UNLOCKED_SECONDS = 24 * 3600

@@ -3,7 +3,7 @@
 import importlib.util
 from collections.abc import Sequence
 from concurrent.futures.process import BrokenProcessPool
-from typing import Any, TypeAlias
+from typing import Any
 
 from experiments.benchmark import measuring
 from experiments.benchmark.measuring import BATCH, in_subprocess
@@ -13,7 +13,7 @@ POINTS = (256, 1024, 4096, 10240)
 JOBS = (("training", BATCH), ("inference", 1), ("inference", BATCH), ("inference", 64))
 """Training comes first, so that the process's peak memory is its own."""
 
-Row: TypeAlias = dict[str, Any]
+type Row = dict[str, Any]
 
 
 def run(networks: Sequence[str], sizes: Sequence[int], longest: float) -> dict[str, Any]:

@@ -6,11 +6,9 @@ import math
 import numbers
 import typing
 from collections.abc import Collection, Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from tfrecords_tools.errors import InputError
-
-T = TypeVar("T")
 
 _KINDS: dict[type, tuple[type, str]] = {
     int: (numbers.Integral, "a whole number"),
@@ -20,7 +18,7 @@ _KINDS: dict[type, tuple[type, str]] = {
 }
 
 
-def setting(
+def setting[T](
     default: T,
     help: str,
     *,
@@ -32,7 +30,7 @@ def setting(
     return dataclasses.field(default=default, metadata=metadata)
 
 
-def redefault(group: type["Settings"], name: str, default: T) -> T:
+def redefault[T](group: type["Settings"], name: str, default: T) -> T:
     """An inherited field with another default."""
     return dataclasses.field(default=default, metadata=fields_of(group)[name].metadata)
 

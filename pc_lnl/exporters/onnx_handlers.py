@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from onnx import helper
 from tf2onnx.utils import make_name as unique_name
 
-Name: TypeAlias = str
+type Name = str
 """A tensor of the ONNX graph."""
 
 _LONG_ROW = 256

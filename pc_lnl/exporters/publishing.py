@@ -52,7 +52,8 @@ def _publish_version(model: PathLike | Trained, out: Path) -> Path:
     # TensorFlow would take an `out` with brackets for a pattern, so it writes elsewhere.
     with filelock.FileLock(out / ".lock"), tempfile.TemporaryDirectory() as scratch:
         version, written = next_version(out), Path(scratch, "version")
-        write_saved_model(*task.signatures(trained), trained.card, written)
+        network, signatures = task.signatures(trained)
+        write_saved_model(network, signatures, trained.card, written)
         write_assets(written, trained.card, clouds)
         check("session_runner.py", written, trained, [clouds])
         with atomic(version) as draft:

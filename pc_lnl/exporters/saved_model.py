@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
 
 import keras
 import tensorflow as tf
@@ -16,9 +15,9 @@ from tfrecords_tools.records.seen import Seen
 MAX_POINTS = 20_000_000
 """The most in one request."""
 
-Outputs: TypeAlias = dict[str, tf.Tensor]
-Signature: TypeAlias = tuple[Callable[..., Outputs], list[tf.TensorSpec]]
-Signatures: TypeAlias = dict[str, Signature]
+type Outputs = dict[str, tf.Tensor]
+type Signature = tuple[Callable[..., Outputs], list[tf.TensorSpec]]
+type Signatures = dict[str, Signature]
 
 
 def write_saved_model(

@@ -42,7 +42,7 @@ class Classifier(KerasModel, Predictor):
     def predict_raw(self, clouds: Iterable[np.ndarray]) -> Outputs:
         outputs, refusals, _ = self._runner.outputs(clouds)
         scores, descriptors = np.split(outputs, [len(self.class_names)], axis=1)
-        novelty = self.card.novelty and self.card.novelty.score(descriptors)
+        novelty = self.card.novelty.score(descriptors) if self.card.novelty else None
         return Outputs(np.asarray(self.probabilities(scores)), refusals, novelty)
 
     def describe(

@@ -1,7 +1,5 @@
 """Loads a saved Keras network with its card."""
 
-from typing import TypeAlias
-
 import keras
 
 from pc_lnl.inference.classifier import Classifier
@@ -13,7 +11,7 @@ from pc_lnl.storage.paths import model_file
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.files import PathLike
 
-Trained: TypeAlias = Classifier | Segmenter
+type Trained = Classifier | Segmenter
 
 _CLASSES: dict[str, type[Trained]] = {"classification": Classifier, "segmentation": Segmenter}
 

@@ -4,7 +4,7 @@ import abc
 import dataclasses
 import os
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,7 +17,7 @@ from tfrecords_tools.files import PathLike
 from tfrecords_tools.readers import read_cloud
 from tfrecords_tools.readers.arrays import array_fields
 
-CloudLike: TypeAlias = PathLike | ArrayLike | Cloud
+type CloudLike = PathLike | ArrayLike | Cloud
 
 
 class Outputs(NamedTuple):

@@ -7,7 +7,6 @@ import os
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeAlias
 
 import numpy as np
 import psutil
@@ -25,9 +24,9 @@ from tfrecords_tools.progress import progress_bar
 from tfrecords_tools.readers.scenes import count_rows, scene_chunks
 from tfrecords_tools.scene import Scene
 
-SceneLike: TypeAlias = PathLike | ArrayLike | Scene
+type SceneLike = PathLike | ArrayLike | Scene
 
-Receiver: TypeAlias = Callable[[np.ndarray, np.ndarray], None]
+type Receiver = Callable[[np.ndarray, np.ndarray], None]
 """Takes some rows of a scene, and their `(rows, classes)` probabilities."""
 
 _IN_MEMORY_BYTES = 2**27

@@ -33,5 +33,5 @@ class SignaturePredictor(Predictor):
                 answers.append({"probabilities": np.full(size, np.nan), "novelty": np.nan})
                 refusals[i] = failed[1]
         rows = np.reshape([answer["probabilities"] for answer in answers], (-1, size))
-        novelty = self.card.novelty and np.array([answer["novelty"] for answer in answers])
+        novelty = np.array([x["novelty"] for x in answers]) if self.card.novelty else None
         return Outputs(rows, refusals, novelty)

@@ -8,16 +8,14 @@ import contextvars
 import functools
 from collections.abc import Callable, Iterator, Mapping
 from types import MappingProxyType
-from typing import Any, ParamSpec, TypeAlias, TypeVar
+from typing import Any
 
-Substitutes: TypeAlias = Mapping[Callable[..., Any], Callable[..., Any]]
-P = ParamSpec("P")
-R = TypeVar("R")
+type Substitutes = Mapping[Callable[..., Any], Callable[..., Any]]
 
 _ACTIVE = contextvars.ContextVar[Substitutes]("substitutes", default=MappingProxyType({}))
 
 
-def substitutable(function: Callable[P, R]) -> Callable[P, R]:
+def substitutable[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Marks a function that `substituted` can replace."""
 
     @functools.wraps(function)

@@ -4,7 +4,6 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from tfrecords_tools.writers.las.layout import FIRST_EXTENDED_FORMAT, WAVEFORMS,
 from tfrecords_tools.writers.las.points import point_bytes, write_points
 from tfrecords_tools.writers.tables import stored
 
-Boxes: TypeAlias = Iterator[tuple[int, np.ndarray, np.ndarray]]
+type Boxes = Iterator[tuple[int, np.ndarray, np.ndarray]]
 """Each object's number, and the lowest and highest corner of its box in the file's coordinates."""
 
 _LAX = (b"LAStools", 30)

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from tfrecords_tools.readers.columns import TableFields, plain, select
 from tfrecords_tools.readers.labels import as_codes, label_places, read_side_file, side_files
 from tfrecords_tools.scene import Scene
 
-LabelField: TypeAlias = str | int | Literal[False] | None
+type LabelField = str | int | Literal[False] | None
 
 _RETURN_NAMES = {
     "return_number": ("returnnumber", "returnnum", "returnno", "returnindex", "return"),

@@ -10,7 +10,7 @@ import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import BrokenExecutor
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, TypeVar
+from typing import BinaryIO, NamedTuple
 
 import joblib
 import numpy as np
@@ -32,9 +32,6 @@ _PARALLEL_BYTES = 2**24
 
 _BATCH_BYTES, _BATCH_CLOUDS = 2**20, 64
 _SHORTAGES = (errno.ENOMEM, errno.EMFILE, errno.ENFILE)
-
-_Entry = TypeVar("_Entry")
-_Result = TypeVar("_Result")
 
 
 class Staged(NamedTuple):
@@ -61,11 +58,11 @@ def stage(file: BinaryIO, source: Source) -> Iterator[Staged | InputError]:
             file.write(result[1])
 
 
-def read_in_parallel(
-    entries: Sequence[_Entry],
+def read_in_parallel[Item, Result](
+    entries: Sequence[Item],
     files: Sequence[Path],
-    read_batch: Callable[[Sequence[_Entry]], Sequence[_Result]],
-) -> Iterator[_Result]:
+    read_batch: Callable[[Sequence[Item]], Sequence[Result]],
+) -> Iterator[Result]:
     """Yields each entry's result in order, from worker processes if the files are large."""
     size = sum(path.stat().st_size for path in files if path.exists())
     parallel = joblib.Parallel(-1 if size > _PARALLEL_BYTES else 1, return_as="generator")
@@ -83,7 +80,7 @@ def read_in_parallel(
         ) from None
 
 
-def attempt(name: str, read: Callable[[], _Result]) -> _Result | InputError:
+def attempt[Result](name: str, read: Callable[[], Result]) -> Result | InputError:
     """Returns only an error that is the file's fault, since `--skip-bad` acts on those."""
     try:
         return read()

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import io
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from trimesh import transformations
@@ -21,8 +21,8 @@ _POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
 _DRACO, _INSTANCING = "KHR_draco_mesh_compression", "EXT_mesh_gpu_instancing"
 _IN_PLACE = np.eye(4)[None]
 
-_Json: TypeAlias = dict[str, Any]
-_Key: TypeAlias = tuple[Any, ...]
+type _Json = dict[str, Any]
+type _Key = tuple[Any, ...]
 """`("scene",)`, `("node", index)`, `("mesh", index)` or `("primitive", mesh, index)`."""
 
 

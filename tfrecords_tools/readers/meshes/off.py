@@ -2,7 +2,6 @@
 
 import re
 from pathlib import Path
-from typing import TypeAlias
 
 import numpy as np
 
@@ -24,7 +23,7 @@ _HEADER = re.compile(
 _INTEGER, _FLOAT = np.dtype(">i4"), np.dtype(">f4")
 _CORNERS = Property("corners", _INTEGER, _INTEGER)
 
-_Columns: TypeAlias = tuple[np.ndarray, Ragged | None, np.ndarray]
+type _Columns = tuple[np.ndarray, Ragged | None, np.ndarray]
 """The vertices' columns, the faces, and the columns that follow each face."""
 
 

@@ -2,7 +2,6 @@
 
 import graphlib
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import TypeAlias, TypeVar
 
 import numpy as np
 
@@ -12,13 +11,12 @@ from tfrecords_tools.errors import InputError
 MAX_PLACEMENTS = 1_000_000
 """How often a scene may place its parts, counted at each level of nesting."""
 
-Key = TypeVar("Key", bound=Hashable)
 
-Children: TypeAlias = Sequence[tuple[Key, np.ndarray]]
+type Children[Key: Hashable] = Sequence[tuple[Key, np.ndarray]]
 """Each child of a node, with `(k, 4, 4)` matrices that place it k times."""
 
 
-def place_parts(
+def place_parts[Key: Hashable](
     root: Key, children_of: Callable[[Key], Children[Key]], size_of: Callable[[Key], int]
 ) -> list[tuple[Key, np.ndarray]]:
     """Lists each part with its 4 x 4 matrix, once for each place where it stands.
@@ -56,7 +54,7 @@ def place_parts(
     return list(zip(parts[root], matrices[root], strict=True))
 
 
-def _check_limits(
+def _check_limits[Key: Hashable](
     nodes: Sequence[Key], graph: Mapping[Key, Children[Key]], sizes: Mapping[Key, int]
 ) -> None:
     """`nodes` lists children before their parents."""

@@ -9,7 +9,6 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeAlias
 from xml.parsers import expat
 
 import numpy as np
@@ -32,7 +31,7 @@ _METRES = {
     "meter": 1.0,
 }
 
-_Key: TypeAlias = tuple[str, str | None]
+type _Key = tuple[str, str | None]
 """A model's path in the archive, and the id of an object in it, or `None` for its build."""
 
 
