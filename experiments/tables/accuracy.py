@@ -68,14 +68,10 @@ def complexity() -> Iterator[list[str]]:
 
 
 def choices() -> Iterator[list[str]]:
-    yield ["Runs", "Change", "Seeds", "Validation OA, %", "mAcc, %", "NLL × 100"]
-    rows: dict[str, list[dict[str, Any]]] = {}
-    for name, run in record.read(record.RESULTS / "choices.json").items():
-        rows.setdefault(name.rpartition("_")[0], []).append(run)
-    for row, runs in rows.items():
-        scale, change = row.split("/")
+    yield ["Change", "Seeds", "Validation OA, %", "mAcc, %", "NLL × 100"]
+    for row, runs in _by_row("choices").items():
         figures = (_mean(runs, key) for key in ("oa", "macc", "nll"))
-        yield [scale, "none" if change == "plain" else f"`{change}`", str(len(runs)), *figures]
+        yield ["none" if row == "plain" else f"`{row}`", str(len(runs)), *figures]
 
 
 def aerial() -> Iterator[list[str]]:
@@ -102,8 +98,37 @@ def retrieval() -> Iterator[list[str]]:
         yield [name, f"{100 * measured[name]['found']:.1f}", f"{measured[name]['query_ms']:.0f}"]
 
 
+def small_sets() -> Iterator[list[str]]:
+    figures = {
+        "oa": "OA",
+        "forest": "The forest's OA",
+        "rarest": "The rarest class",
+        "ece": "Calibration error",
+        "refused": "Refused",
+    }
+    yield ["Row", *(f"{title}, %" for title in figures.values()), "Training, s"]
+    for row, runs in _by_row("small_sets").items():
+        shown = (_mean(runs, key) if key != "rarest" or row == "skewed" else "" for key in figures)
+        yield [f"`{row}`", *shown, f"{statistics.median(run['seconds'] for run in runs):.0f}"]
+
+
+def unknown_kinds() -> Iterator[list[str]]:
+    yield ["Clouds", "Count", "Refused, %"]
+    for name, own in record.read(record.RESULTS / "unknown_kinds.json").items():
+        yield [name, f"{own['count']:,}", f"{100 * own['refused']:.1f}"]
+
+
+def _by_row(name: str) -> dict[str, list[dict[str, Any]]]:
+    """A file's runs, whose names are a row and a seed."""
+    rows: dict[str, list[dict[str, Any]]] = {}
+    for key, run in record.read(record.RESULTS / f"{name}.json").items():
+        rows.setdefault(key.rpartition("_")[0], []).append(run)
+    return rows
+
+
 TABLES: dict[str, Callable[[], Iterator[list[str]]]] = {
     **{x.__name__: x for x in (accuracy, complexity, choices, aerial, aerial_stability, retrieval)},
+    **{x.__name__: x for x in (small_sets, unknown_kinds)},
     **{name: partial(ablation, name) for name in ("block_ablation", "network_ablation")},
     **{name: partial(grid, name) for name in paper.GRIDS},
 }

@@ -52,7 +52,10 @@ class Recipe(Settings):
         0.05, "share of the training split held out, unless the data has its own", within=(0, 0.5)
     )
     train_on_all: bool = setting(False, "train on the test and validation clouds too")
-    init: str | None = setting(None, "start from this model's backbone, with a new head")
+    init: str | None = setting(
+        None,
+        "start from this model's backbone, or none; by default a shipped one's, for a small set",
+    )
     teacher: str | None = setting(
         None, "also learn the answers of this model, or the mean answers of a folder of runs"
     )

@@ -13,7 +13,7 @@ from pc_lnl.evaluation.sample import Sample
 from pc_lnl.inference.classifier import Classifier
 from pc_lnl.storage.card import read_card
 from pc_lnl.storage.paths import RUN_FILE, model_file
-from pc_lnl.training.defaults import configure, open_training_data
+from pc_lnl.training.defaults import configure, open_training_data, with_usual_start
 from pc_lnl.training.entry import train_on
 from pc_lnl.training.partition import Partition
 from pc_lnl.training.run_folder import require_only, stored_defaults
@@ -55,10 +55,12 @@ def cross_validate(
     begun = {name: partition.test for name, partition in stored.items() if partition}
     held_out = _folds(records, folds, config.recipe.seed, begun)
     require_only(out, {RESULT_FILE, *held_out})
-    scored, results = _unseen_by(config.recipe.init, records, held_out), {}
+    rest = np.concatenate(list(held_out.values()))
+    start = with_usual_start(config, options, records, Partition(rest, rest[:0], rest)).recipe.init
+    scored, results = _unseen_by(start, records, held_out), {}
     for name, rows in held_out.items():
         log.info("holding out %s: %d clouds", name, len(rows))
-        config = configure(options, stored_defaults(out / name / RUN_FILE))
+        config = configure(options, {"init": start} | stored_defaults(out / name / RUN_FILE))
         partition = stored.get(name) or Partition.of(records, config.recipe, rows)
         model = train_on(records, partition, config, out / name, cluster)
         assert isinstance(model, Classifier), "only a callback leaves a run unfinished"

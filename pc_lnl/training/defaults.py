@@ -1,16 +1,18 @@
 """Defaults that come from a run's folder, from the model that it starts from, or from its data."""
 
 import dataclasses
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from pc_lnl.config import Config, Preparation
+from pc_lnl.config import NETWORKS, Config, Preparation, fields_of
+from pc_lnl.models.shipped import STARTS
 from pc_lnl.storage.card import read_card
 from pc_lnl.storage.migrations import format_1_overrides
 from pc_lnl.storage.paths import model_file
 from pc_lnl.training.batches import Batches
-from pc_lnl.training.objects import Objects
+from pc_lnl.training.objects import LARGE_SET, Objects
 from pc_lnl.training.partition import Partition
 from pc_lnl.training.scenes import Scenes
 from pc_lnl.training.transfer import takes_new_attributes
@@ -19,6 +21,8 @@ from tfrecords_tools.conversion import open_data
 from tfrecords_tools.errors import InputError
 from tfrecords_tools.files import PathLike
 from tfrecords_tools.records.index import Records, is_converted
+
+log = logging.getLogger(__name__)
 
 PIPELINES: dict[str, type[Batches]] = {"classification": Objects, "segmentation": Scenes}
 
@@ -31,16 +35,18 @@ def configure(options: Mapping[str, Any], earlier: Mapping[str, Any] = {}) -> Co
 
     `earlier` has the defaults with which this run was begun. They come before all others.
     """
-    if not options.get("init"):
+    if str(options.get("init")).lower() == "none" and "init" in options:
+        options = {**options, "init": None}
+    if not (init := {**earlier, **options}.get("init")):
         return Config.from_options(options, earlier)
-    name = str(options["init"])
+    name = str(init)
     card = read_card(model_file(name))
     if options.get("task") not in (None, card.task):
         raise InputError(f"{name} is a model for {card.task}, not for {options['task']}")
     inherited = vars(card.preparation) | (vars(card.network) if card.network else {})
     inherited.pop("pose", None)  # which one suits depends on the new data
     reading = {key: inherited.pop(key) for key in ("up", "columns")}
-    config = Config.from_options({**options, "init": name}, {**reading, **inherited, **earlier})
+    config = Config.from_options(options, {**reading, **inherited, **earlier})
     free = _FREE_AFTER_TRAINING + (
         ("attributes", "real_size") if takes_new_attributes(card) else ()
     )
@@ -48,6 +54,31 @@ def configure(options: Mapping[str, Any], earlier: Mapping[str, Any] = {}) -> Co
         if key not in free and inherited.get(key, value) != value:
             raise InputError(f"{name} was trained with {key} {inherited[key]}, not {value}")
     return config
+
+
+def with_usual_start(
+    config: Config, options: Mapping[str, Any], records: Records, partition: Partition
+) -> Config:
+    """A small set of objects starts from shipped weights, unless its user chose a network.
+
+    It does not if those weights were trained on clouds that it holds out.
+    """
+    chosen = set(config.given) & fields_of(*NETWORKS.values()).keys()
+    if (
+        "init" in {*config.given, *config.kept}
+        or chosen - {"pose", *_FREE_AFTER_TRAINING}
+        or config.task != "classification"
+        or len(partition.train) >= LARGE_SET
+    ):
+        return config
+    name = STARTS[config.recipe.orientation]
+    if read_card(model_file(name)).seen.mask(records)[partition.test].any():
+        return config
+    log.info(
+        "starting from the weights of %s, which are for research only; see --init",
+        name,
+    )
+    return configure(options, {"init": name})
 
 
 def with_task_of(data: PathLike | Records, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,7 +18,14 @@ from pc_lnl.storage.paths import RUN_FILE
 from pc_lnl.tasks.building import task_of
 from pc_lnl.training.batches import as_arrays
 from pc_lnl.training.dataset import describe
-from pc_lnl.training.defaults import PIPELINES, configure, open_training_data, resolve, with_task_of
+from pc_lnl.training.defaults import (
+    PIPELINES,
+    configure,
+    open_training_data,
+    resolve,
+    with_task_of,
+    with_usual_start,
+)
 from pc_lnl.training.loop import Feed, fit
 from pc_lnl.training.partition import Partition
 from pc_lnl.training.run_folder import (
@@ -59,7 +66,8 @@ def train(
     """
     description = Path(out) / RUN_FILE
     cluster = Cluster.join(replicas)
-    config = configure(with_task_of(data, options), stored_defaults(description))
+    given = with_task_of(data, options)
+    config = configure(given, stored_defaults(description))
     if cluster.is_chief:
         require_usable(description)
     records = open_training_data(data, config, skip_bad, Path(out))
@@ -67,6 +75,7 @@ def train(
     partition = _as_begun(partition, records, Path(out), cluster)
     if set(hold_out) - set(partition.ids(records)["validation"]):
         raise InputError(f"{out} holds out other clouds; choose another --out")
+    config = with_usual_start(config, given, records, partition)
     model = train_on(records, partition, config, Path(out), cluster)
     assert model, "only a callback leaves a run unfinished"
     return model

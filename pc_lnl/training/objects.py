@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 _POOL = 2
 """A dense cloud keeps this many times the network's points, and each epoch draws from them."""
 
-_LARGE_SET = 2000
-"""Training clouds from which a set's alignment counts as a convention and not an accident."""
+LARGE_SET = 2000
+"""Training clouds from which a set needs no help, and its alignment counts as a convention."""
 
 _SKEW = 3
 """A smaller set is balanced if one class has this many times the clouds of another."""
@@ -68,7 +68,7 @@ class Objects(Batches):
         )
         if recipe.balance is None:
             counts = np.unique(records.labels[rows], return_counts=True)[1]
-            skewed = len(rows) < _LARGE_SET and counts.max() >= _SKEW * counts.min()
+            skewed = len(rows) < LARGE_SET and counts.max() >= _SKEW * counts.min()
             recipe = dataclasses.replace(recipe, balance=bool(skewed))
         if isinstance(network, Fast) and network.pose is None:
             pose = "principal" if recipe.orientation == "any" else _pose_for(records, rows)
@@ -102,7 +102,7 @@ def alignment(clouds: np.ndarray) -> float:
 
 
 def _pose_for(records: Records, rows: np.ndarray) -> str:
-    if len(rows) < _LARGE_SET:
+    if len(rows) < LARGE_SET:
         return "standard"
     clouds, _ = as_arrays(prepared(records, rows[:: len(rows) // 256], Config.from_options({})))
     if alignment(clouds) < 0.5:

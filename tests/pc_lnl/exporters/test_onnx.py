@@ -63,7 +63,9 @@ def test_every_output_is_the_classifiers_at_a_survey_origin(batch, points, class
     np.testing.assert_allclose(actual["top_probabilities"], -np.sort(-expected)[:, :5], atol=1e-4)
     names = np.array(classifier.class_names)[np.argsort(-expected)[:, :5]]
     assert actual["top_labels"].tolist() == names.tolist()
-    assert actual["label"].tolist() == names[:, 0].tolist()
+    novelty = classifier.novelty(clouds)
+    np.testing.assert_allclose(actual["novelty"], novelty, rtol=1e-3, atol=1e-3)
+    assert actual["label"].tolist() == np.where(novelty > 1, "unknown", names[:, 0]).tolist()
     np.testing.assert_allclose(actual["descriptor"], classifier.describe(clouds), atol=1e-4)
 
 

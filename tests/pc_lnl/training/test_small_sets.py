@@ -1,12 +1,13 @@
 import json
 
+import h5py
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
 import pc_lnl
 from pc_lnl.config import Config
-from pc_lnl.training.defaults import resolve
+from pc_lnl.training.defaults import configure, resolve, with_usual_start
 from pc_lnl.training.partition import Partition
 from tests.helpers import SMALLEST, blob, write_folder
 from tfrecords_tools import open_data
@@ -27,6 +28,41 @@ def test_only_a_skewed_set_is_balanced_unless_the_user_decides(tmp_path):
     assert resolved(skewed).recipe.balance is True
     assert resolved(skewed, balance=False).recipe.balance is False
     assert resolved(write_folder(tmp_path / "even", named(a=9, b=5))).recipe.balance is False
+
+
+@pytest.mark.parametrize(
+    ("options", "earlier", "init"),
+    [
+        ({"epochs": 5, "centres": 64, "real_size": True}, {}, "modelnet40"),
+        ({"orientation": "any"}, {}, "modelnet40-tumbled"),
+        ({"init": "None"}, {}, None),
+        ({"init": None}, {}, None),
+        ({"model": "fast"}, {}, None),
+        ({"width": 0.5}, {}, None),
+        ({}, {"init": None}, None),
+        ({}, {"init": "modelnet40-tumbled"}, "modelnet40-tumbled"),
+    ],
+)
+def test_a_small_set_starts_from_shipped_weights_unless_the_user_or_the_run_says_otherwise(
+    options, earlier, init, tmp_path, caplog
+):
+    caplog.set_level("INFO", "pc_lnl")
+    records, config = (
+        open_data(write_folder(tmp_path, named(a=5, b=5))),
+        configure(options, earlier),
+    )
+    recipe = with_usual_start(config, options, records, Partition.of(records, config.recipe)).recipe
+    assert recipe.init == init
+    assert ("for research only" in caplog.text) == bool(init and not earlier)
+
+
+def test_it_does_not_start_from_weights_that_have_seen_its_test_clouds(shared_data, tmp_path):
+    with h5py.File(shared_data / "modelnet40" / "train.h5") as file:
+        for name, cloud in zip(named(a=5, b=5), file["data"][:10], strict=True):
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            np.save(tmp_path / name, cloud)
+    records, config = open_data(tmp_path), configure({})
+    assert with_usual_start(config, {}, records, Partition.of(records, config.recipe)) == config
 
 
 def test_tumbled_objects_are_noticed_and_get_the_principal_pose(tmp_path, caplog):
