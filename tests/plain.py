@@ -46,6 +46,22 @@ def approximate_knn(points, k, queries=None):
     return np.apply_along_axis(search, -1, ranked)
 
 
+def principal_pose(cloud, patches):
+    """Each cloud on its principal axes, and then squared about each of them in turn, twice."""
+    posed = []
+    for xyz, indices in zip(np.asarray(cloud, float)[..., :3], patches, strict=True):
+        centred = xyz - xyz.mean(0)
+        axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
+        skews = np.mean((centred @ axes) ** 3, axis=0)
+        axes = axes * np.sign(skews)
+        axes[:, np.abs(skews).argmin()] *= np.linalg.det(axes)
+        for _ in range(6):
+            squared, factor = standard_pose((xyz @ axes)[None], [indices], quarters=[1])
+            axes = np.roll(np.linalg.lstsq(xyz, np.asarray(squared / factor)[0])[0], 1, axis=1)
+        posed.append(axes)
+    return cat(cloud[..., :3] @ np.array(posed), cloud[..., 3:])
+
+
 def standard_pose(cloud, patches, normals=False, quarters=QUARTERS):
     def elongation(plan):
         plan = plan - plan.mean(-1, keepdims=True)
@@ -261,10 +277,12 @@ def accurate(get, points, cloud, training, o):
         return features
 
     cloud, given, spread, patches = centres_and_patches(points, cloud, o)
+    cloud = principal_pose(cloud, patches) if o.pose == "principal" else cloud
     posed, factors = standard_pose(
         cloud, patches, quarters=[1] if o.pose == "squared" else QUARTERS
     )
-    cloud = cat(cloud[..., :3] * factors, cloud[..., 3:]) if o.pose == "given" else posed
+    scaled = cat(cloud[..., :3] * factors, cloud[..., 3:])
+    cloud = scaled if o.pose in ("given", "principal") else posed
     sample = take(cloud, patches[..., 0])
     centres, offsets = sample[..., :3], take(cloud, patches) - sample[:, :, None]
     edges = mlp(get("patch_2"), mlp(get("patch_1"), offsets, training), training)

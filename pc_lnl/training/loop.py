@@ -13,7 +13,7 @@ from pc_lnl.distribute.devices import Devices
 from pc_lnl.storage.archive import write_model
 from pc_lnl.storage.card import Card
 from pc_lnl.tasks.task import Task
-from pc_lnl.training.callbacks import Checkpoint, Progress, Reseed, reseed, state_variables
+from pc_lnl.training.callbacks import Checkpoint, Progress, Reseed, state_variables
 from pc_lnl.training.compilation import augmentations, compile_trainer
 from pc_lnl.training.novelty import fit_novelty
 from pc_lnl.training.run_folder import RunFolder
@@ -102,7 +102,6 @@ def fit(
     copy_to_final()
     card = dataclasses.replace(card, temperature=task.temperature(final, feed.validation))
     if feed.outliers:
-        reseed(meter, [recipe.seed])
         held_out = feed.validation[0] if feed.validation else None
         novelty = fit_novelty(final, meter.stack[:-1], feed.batches, held_out, feed.outliers)
         card = dataclasses.replace(card, novelty=novelty)

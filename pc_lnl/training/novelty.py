@@ -11,6 +11,8 @@ from scipy.cluster import hierarchy
 
 from pc_lnl.layers import RandomScan
 from pc_lnl.storage.novelty import Novelty, unit
+from pc_lnl.training.callbacks import reseed
+from pc_lnl.training.statistics import AsInTraining
 
 _PASSES = 4
 """A small class's clouds are taken so many times, to be augmented in different ways."""
@@ -48,9 +50,14 @@ def fit_novelty(
         outliers: makes that many prepared clouds of no class, without attributes.
     """
     clouds, labels = _of_each_class(batches(range(_PASSES)))
-    describe = _describer(network)
+    describer = keras.Model(network.inputs[0], network.get_layer("descriptor").output)
+    describer.jit_compile = keras.config.backend() != "tensorflow"
+
+    def describe(clouds: np.ndarray) -> np.ndarray:
+        return np.asarray(unit(_in_batches(describer, clouds)))
+
     # A known object's sparse scan is rough, but it is no swarm of points.
-    scans = describe(_changed(clouds[::5], [RandomScan(1.0, seed=0)]))
+    scans = describe(_changed(clouds[::5], [RandomScan(1.0)]))
     clouds[::2] = _changed(clouds[::2], augmentations)
     known = describe(clouds)
     count = int(np.clip(len(clouds), _FEWEST_OUTLIERS, MOST_OUTLIERS))
@@ -69,28 +76,17 @@ def fit_novelty(
     return Novelty.of(prototypes, reach, weights / limit, bias / limit)
 
 
-def _describer(network: keras.Model) -> Callable[[np.ndarray], np.ndarray]:
-    """Gives descriptors of length 1, in batches of one shape, which compile once."""
-    model = keras.Model(network.inputs[0], network.get_layer("descriptor").output)
-    model.jit_compile = keras.config.backend() != "tensorflow"
-
-    def describe(clouds: np.ndarray) -> np.ndarray:
-        batches = (np.resize(x, (_BATCH, *x.shape[1:])) for x in _in_batches(clouds))
-        return np.asarray(
-            unit(np.concatenate(list(map(model.predict_on_batch, batches)))[: len(clouds)])
-        )
-
-    return describe
+def _in_batches(model: keras.Model, clouds: np.ndarray) -> np.ndarray:
+    """The model's outputs, from batches of one shape, so that it compiles once."""
+    batches = np.split(clouds, range(_BATCH, len(clouds), _BATCH))
+    outputs = [model.predict_on_batch(np.resize(x, (_BATCH, *x.shape[1:]))) for x in batches]
+    return np.concatenate(outputs)[: len(clouds)]
 
 
 def _changed(clouds: np.ndarray, layers: Sequence[keras.Layer]) -> np.ndarray:
-    for layer in layers:
-        clouds = np.concatenate([layer(batch, training=True) for batch in _in_batches(clouds)])
-    return clouds
-
-
-def _in_batches(clouds: np.ndarray) -> list[np.ndarray]:
-    return np.split(clouds, range(_BATCH, len(clouds), _BATCH))
+    model = AsInTraining(list(layers))
+    reseed(model, [0])
+    return _in_batches(model, clouds)
 
 
 def _of_each_class(

@@ -11,7 +11,8 @@ _FEWEST_POINTS, _MOST_POINTS = 64, 4096
 
 def outliers(count: int, num_points: int) -> np.ndarray:
     """Prepared positions, always the same: half of each kind, from sparse to dense."""
-    random, settings = np.random.default_rng(0), Preparation(num_points=num_points)
+    random = np.random.default_rng(0)
+    settings = Preparation(num_points=num_points, attributes=(), real_size=False)
     sizes = random.permutation(np.geomspace(_FEWEST_POINTS, _MOST_POINTS, count).astype(int))
     clouds = [(_swarm if i % 2 else _terrain)(size, random) for i, size in enumerate(sizes)]
     raw = tf.data.Dataset.from_tensor_slices(

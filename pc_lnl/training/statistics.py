@@ -21,8 +21,8 @@ BATCHES, CLOUDS = 12, 200
 """The fewest that they are measured on."""
 
 
-class StatisticsMeter(keras.Model):
-    """Runs augmentations and a network as in training, without changing a trainable weight."""
+class AsInTraining(keras.Model):
+    """Runs layers as in training, without changing a trainable weight."""
 
     def __init__(self, stack: list[keras.Layer]) -> None:
         super().__init__()
@@ -33,6 +33,10 @@ class StatisticsMeter(keras.Model):
         for layer in self.stack:
             points = layer(points, training=True)
         return points
+
+
+class StatisticsMeter(AsInTraining):
+    """For augmentations that are followed by a network."""
 
     def measure(self, batches: Iterable[tuple[Tensor, Tensor]], seed: int, count: int) -> None:
         """Sets the network's statistics to their mean over the first `count` batches."""

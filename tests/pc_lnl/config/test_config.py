@@ -74,7 +74,9 @@ def test_the_typed_keywords_are_the_settings(typed, groups, positional):
     assert hints.keys() == fields.keys() - positional
     for name, hint in hints.items():
         own = fields[name].type
-        assert (typing.get_args(own) or [own])[0] in (hint, *typing.get_args(hint)), name
+        members = [getattr(x, "__value__", x) for x in (hint, *typing.get_args(hint))]
+        members += [inner for x in members for inner in typing.get_args(x)]
+        assert (typing.get_args(own) or [own])[0] in members, name
 
 
 def test_each_network_stores_only_its_own_settings():

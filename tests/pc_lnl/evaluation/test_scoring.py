@@ -72,7 +72,8 @@ def test_files_are_read_as_the_training_files_were(classifier, tmp_path):
 
     write_solids(tmp_path, ["torus", "cone"], [100, 101], y_up_after_a_time)
     settings = pc_lnl.Preparation(up="y", columns="t,x,y,z", num_points=256)
-    model = pc_lnl.Classifier(classifier.model, classifier.class_names, settings)
+    temperature = classifier.card.temperature
+    model = pc_lnl.Classifier(classifier.model, classifier.class_names, settings, temperature)
     assert pc_lnl.evaluate(model, tmp_path, split="all").oa == 1
     upright = [sample_solid(name, seed).points for name in ("torus", "cone") for seed in (100, 101)]
     guesses = np.bincount(classifier.predict(upright).argmax(axis=1), minlength=6)

@@ -53,12 +53,14 @@ def loaded(version):
 @pytest.mark.parametrize(("batch", "points"), [(1, 10), (32, 10), (32, 1024), (1, 200_000)])
 def test_both_loaders_give_the_classifiers_answers(batch, points, classifier, served, loaded):
     clouds = np.stack([blob(i, points) for i in range(batch)])
-    expected = classifier.predict(clouds)
+    expected, novelty = classifier.predict(clouds), classifier.novelty(clouds)
     for outputs in (served(points=clouds), loaded.signatures["serving_default"](points=clouds)):
         np.testing.assert_allclose(outputs["probabilities"], expected, atol=1e-4)
         names = np.array(classifier.class_names, bytes)[np.argsort(-expected)[:, :5]]
         assert np.array(outputs["top_labels"]).tolist() == names.tolist()
-        assert np.array(outputs["label"]).tolist() == names[:, 0].tolist()
+        np.testing.assert_allclose(outputs["novelty"], novelty, rtol=1e-3, atol=1e-3)
+        labels = np.where(novelty > 1, b"unknown", names[:, 0])
+        assert np.array(outputs["label"]).tolist() == labels.tolist()
 
 
 def test_only_the_shape_matters(served):
