@@ -42,10 +42,7 @@ class StandardPose(GeometryLayer):
         self.normals, self.front, self.rotate = normals, front, rotate
 
     def call(self, points: Tensor, patches: Tensor) -> tuple[Tensor, Tensor]:
-        xyz = ops.stop_gradient(points[..., :3])
-        xyz = xyz - ops.mean(xyz, axis=1, keepdims=True)
-        size = ops.mean(ops.sqrt(ops.sum(ops.square(xyz), axis=-1, keepdims=True)), 1, True)
-        factor = 0.5 / (size + _TINY)
+        xyz, factor = _centred(points)
         if self.rotate:
             angle = _square_angle(xyz * factor, patches)
             if self.front:
@@ -79,8 +76,7 @@ class PrincipalPose(GeometryLayer):
         self.normals = normals
 
     def call(self, points: Tensor, patches: Tensor) -> Tensor:
-        xyz = ops.stop_gradient(points[..., :3])
-        xyz = xyz - ops.mean(xyz, axis=1, keepdims=True)
+        xyz = ops.multiply(*_centred(points))
         axes = _principal_axes(xyz)
         # Each axis is Z in turn, twice over.
         for _ in range(6):
@@ -90,6 +86,14 @@ class PrincipalPose(GeometryLayer):
 
     def compute_output_spec(self, points: Tensor, patches: Tensor) -> keras.KerasTensor:
         return keras.KerasTensor(points.shape, points.dtype)
+
+
+def _centred(points: Tensor) -> tuple[Tensor, Tensor]:
+    """The positions around their mean, and the factor that gives them the standard size."""
+    xyz = ops.stop_gradient(points[..., :3])
+    xyz = xyz - ops.mean(xyz, axis=1, keepdims=True)
+    size = ops.mean(ops.sqrt(ops.sum(ops.square(xyz), axis=-1, keepdims=True)), 1, True)
+    return xyz, 0.5 / (size + _TINY)
 
 
 def _principal_axes(xyz: Tensor) -> Tensor:
