@@ -51,6 +51,21 @@ def test_it_knows_test_shapes_at_any_heading(shipped, shared_data):
         assert np.mean(answers == names[labels]) > 0.85
 
 
+@pytest.mark.slow
+def test_the_tumbled_model_names_a_chair_any_way_up(shared_data):
+    model = pc_lnl.load("modelnet40-tumbled")
+    chair = model.open(shared_data / "formats" / "modelnet10_chair_0890.off").points
+    answers = model.predict([Rotation.random(rng=seed).apply(chair) for seed in range(4)])
+    assert {model.class_names[i] for i in answers.argmax(axis=1)} == {"chair"}
+
+
+def test_it_refuses_a_swarm_and_a_plain_but_no_chair(shipped, shared_data):
+    random = np.random.default_rng(5)
+    swarm, plain = random.normal(size=(3000, 3)), random.random((3000, 3)) * [9, 9, 0.05]
+    chair = shared_data / "formats" / "modelnet10_chair_0890.off"
+    assert (shipped.novelty([swarm, plain, chair]) > 1).tolist() == [True, True, False]
+
+
 def test_all_the_shipped_models_fit_25_megabytes():
     files = [file for folder in SHIPPED.values() for file in folder.iterdir()]
     assert sum(file.stat().st_size for file in files) < 25e6
