@@ -60,6 +60,7 @@ class _RunKeywords(DataKeywords, total=False):
     orientation: str
     balance: bool | None
     train_on_all: bool
+    freeze: bool
     validation_share: float
     init: PathLike | None
     teacher: PathLike | None

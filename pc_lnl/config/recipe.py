@@ -56,6 +56,9 @@ class Recipe(Settings):
         None,
         "start from this model's backbone, or none; by default a shipped one's, for a small set",
     )
+    freeze: bool = setting(
+        False, "keep the backbone of init, and train only the head; by default for very few clouds"
+    )
     teacher: str | None = setting(
         None, "also learn the answers of this model, or the mean answers of a folder of runs"
     )
@@ -64,6 +67,11 @@ class Recipe(Settings):
         "compute in bfloat16; by default on GPUs made for it, and for accurate on such CPUs",
     )
     seed: int = setting(1, "decides all that is random", within=(0, 2**31 - 1))
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.freeze and not self.init:
+            raise InputError("freeze keeps the backbone of a trained model; name one with init")
 
     def fitted(
         self,
@@ -74,11 +82,13 @@ class Recipe(Settings):
     ) -> Self:
         """Fills in what depends on the data and the devices.
 
-        A small set's clouds are `shown` so many times in all. A batch that may shrink does so, down
+        A small set's clouds are `shown` so many times in all, or a sixth of that for a head alone.
+        A batch that may shrink does so, down
         to 8 clouds, until the run has 100 steps. The replicas share a batch equally.
         """
         if num_clouds < replicas:
             raise InputError(f"{replicas} replicas cannot share {num_clouds} training clouds")
+        shown //= 6 if self.freeze else 1
         epochs = self.epochs or min(200, max(30, math.ceil(shown / num_clouds)))
         batch = self.batch_size
         if may_shrink_batch:
@@ -115,7 +125,7 @@ class SceneRecipe(Recipe):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for name in ("scan_flaws", "sparse_scans", "mix", "teacher", "mixed_precision"):
+        for name in ("scan_flaws", "sparse_scans", "mix", "teacher", "freeze", "mixed_precision"):
             if getattr(self, name):
                 raise InputError(f"{name} is for objects; leave it out for segmentation")
         if self.orientation != "upright":

@@ -54,6 +54,7 @@ _ADDED_IN_3 = {
     "teacher": None,
     "orientation": "upright",
     "train_on_all": False,
+    "freeze": False,
 }
 
 

@@ -13,7 +13,7 @@ from pc_lnl.evaluation.sample import Sample
 from pc_lnl.inference.classifier import Classifier
 from pc_lnl.storage.card import read_card
 from pc_lnl.storage.paths import RUN_FILE, model_file
-from pc_lnl.training.defaults import configure, open_training_data, with_usual_start
+from pc_lnl.training.defaults import configure, open_training_data, usual_start
 from pc_lnl.training.entry import train_on
 from pc_lnl.training.partition import Partition
 from pc_lnl.training.run_folder import require_only, stored_defaults
@@ -56,11 +56,12 @@ def cross_validate(
     held_out = _folds(records, folds, config.recipe.seed, begun)
     require_only(out, {RESULT_FILE, *held_out})
     rest = np.concatenate(list(held_out.values()))
-    start = with_usual_start(config, options, records, Partition(rest, rest[:0], rest)).recipe.init
-    scored, results = _unseen_by(start, records, held_out), {}
+    start = usual_start(config, records, Partition(rest, rest[:0], rest))
+    start = start or {"init": config.recipe.init, "freeze": config.recipe.freeze}
+    scored, results = _unseen_by(start["init"], records, held_out), {}
     for name, rows in held_out.items():
         log.info("holding out %s: %d clouds", name, len(rows))
-        config = configure(options, {"init": start} | stored_defaults(out / name / RUN_FILE))
+        config = configure(options, start | stored_defaults(out / name / RUN_FILE))
         partition = stored.get(name) or Partition.of(records, config.recipe, rows)
         model = train_on(records, partition, config, out / name, cluster)
         assert isinstance(model, Classifier), "only a callback leaves a run unfinished"

@@ -29,6 +29,8 @@ PIPELINES: dict[str, type[Batches]] = {"classification": Objects, "segmentation"
 _FREE_AFTER_TRAINING = ("k", "centres", "num_points", "drop_path", "cell_size")
 """The network's settings that no weight's shape or meaning is tied to."""
 
+_FEW_OF_A_CLASS = 20
+
 
 def configure(options: Mapping[str, Any], earlier: Mapping[str, Any] = {}) -> Config:
     """Lays named values over the defaults, which for `init` are that model's settings.
@@ -56,12 +58,11 @@ def configure(options: Mapping[str, Any], earlier: Mapping[str, Any] = {}) -> Co
     return config
 
 
-def with_usual_start(
-    config: Config, options: Mapping[str, Any], records: Records, partition: Partition
-) -> Config:
-    """A small set of objects starts from shipped weights, unless its user chose a network.
+def usual_start(config: Config, records: Records, partition: Partition) -> dict[str, Any]:
+    """The defaults by which a small set of objects starts from shipped weights.
 
-    It does not if those weights were trained on clouds that it holds out.
+    There are none if its user chose a network, or if those weights have seen its test clouds. Very
+    few clouds would spoil the backbone, so it is frozen unless it is to see them in a new way.
     """
     chosen = set(config.given) & fields_of(*NETWORKS.values()).keys()
     if (
@@ -70,15 +71,18 @@ def with_usual_start(
         or config.task != "classification"
         or len(partition.train) >= LARGE_SET
     ):
-        return config
+        return {}
     name = STARTS[config.recipe.orientation]
-    if read_card(model_file(name)).seen.mask(records)[partition.test].any():
-        return config
-    log.info(
-        "starting from the weights of %s, which are for research only; see --init",
-        name,
+    card = read_card(model_file(name))
+    if card.seen.mask(records)[partition.test].any():
+        return {}
+    log.info("starting from the weights of %s, which are for research only; see --init", name)
+    same_input = all(
+        getattr(config.preparation, key) == getattr(card.preparation, key)
+        for key in ("num_points", "channels")
     )
-    return configure(options, {"init": name})
+    few = len(partition.train) < _FEW_OF_A_CLASS * len(records.class_names)
+    return {"init": name, "freeze": few and same_input and not chosen}
 
 
 def with_task_of(data: PathLike | Records, options: Mapping[str, Any]) -> dict[str, Any]:

@@ -23,8 +23,8 @@ from pc_lnl.training.defaults import (
     configure,
     open_training_data,
     resolve,
+    usual_start,
     with_task_of,
-    with_usual_start,
 )
 from pc_lnl.training.loop import Feed, fit
 from pc_lnl.training.partition import Partition
@@ -75,7 +75,8 @@ def train(
     partition = _as_begun(partition, records, Path(out), cluster)
     if set(hold_out) - set(partition.ids(records)["validation"]):
         raise InputError(f"{out} holds out other clouds; choose another --out")
-    config = with_usual_start(config, given, records, partition)
+    if start := usual_start(config, records, partition):
+        config = configure(given, start)
     model = train_on(records, partition, config, Path(out), cluster)
     assert model, "only a callback leaves a run unfinished"
     return model

@@ -62,13 +62,13 @@ def fit(
     mixed = devices.gain_from_mixed_precision(task.config.network) if mixed is None else mixed
     keras.utils.set_random_seed(recipe.seed)
     with devices.scope(), _policy("mixed_bfloat16" if mixed else "float32"):
-        network = task.build_network()
+        network = _frozen(task.build_network(), recipe.freeze)
         trainer = compile_trainer(task, network, epochs * steps, feed.counts)
     if recipe.init:
         card = take_backbone(network, card, recipe.init)
     # A saved model computes in float32 on one device, whatever it was trained on.
     with _policy("float32"):
-        final = task.build_network()
+        final = _frozen(task.build_network(), recipe.freeze)
         meter = StatisticsMeter([*augmentations(recipe, task.config.preparation.normals), final])
 
     def copy_to_final() -> None:
@@ -100,6 +100,7 @@ def fit(
             return None
 
     copy_to_final()
+    _frozen(final, False)
     card = dataclasses.replace(card, temperature=task.temperature(final, feed.validation))
     if feed.outliers:
         held_out = feed.validation[0] if feed.validation else None
@@ -108,6 +109,12 @@ def fit(
     if devices.is_chief and not run.model.exists():
         write_model(run.model, final, card)
     return final, card
+
+
+def _frozen(network: keras.Model, freeze: bool) -> keras.Model:
+    """A frozen backbone keeps its weights and its batch statistics."""
+    network.get_layer("backbone").trainable = not freeze
+    return network
 
 
 def _restore(trainer: keras.Model, run: RunFolder, devices: Devices) -> int:

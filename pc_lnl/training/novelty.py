@@ -27,7 +27,7 @@ _FALSE_ALARMS = 0.01
 
 _RIDGE = 1e-3
 _FEWEST_HELD_OUT = 10
-_MARGIN = 2.0
+_MARGIN = 1.5
 """Without that many held-out clouds, the reach is this many times the training clouds' own."""
 
 _BATCH = 32
@@ -66,11 +66,14 @@ def fit_novelty(
     prototypes = np.concatenate([_centres(known[labels == x]) for x in np.unique(labels)])
     weights, bias = _separate(np.concatenate([known, scans]), describe(strangers))
 
-    checked, margin = [known], _MARGIN
     if held_out is not None and len(held_out) >= _FEWEST_HELD_OUT:
-        checked.append(describe(held_out[:: len(held_out) // _MOST_HELD_OUT + 1]))
-        margin = 1
-    distances = (np.maximum(1 - (rows @ prototypes.T).max(axis=1), 1e-4) for rows in checked)
+        checked = [known, describe(held_out[:: len(held_out) // _MOST_HELD_OUT + 1])]
+        centres, margin = prototypes, 1.0
+    else:
+        # A few clouds are their own prototypes, so their class's mean shows their spread.
+        checked, margin = [known], _MARGIN
+        centres = unit(np.stack([known[labels == x].mean(axis=0) for x in np.unique(labels)]))
+    distances = (np.maximum(1 - (rows @ centres.T).max(axis=1), 1e-4) for rows in checked)
     reach = margin * np.exp(max(_upper_bound(np.log(x)) for x in distances))
     limit = max(0.5, *(_upper_bound(rows @ weights + bias) for rows in checked))
     return Novelty.of(prototypes, reach, weights / limit, bias / limit)

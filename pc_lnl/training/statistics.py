@@ -41,7 +41,8 @@ class StatisticsMeter(AsInTraining):
     def measure(self, batches: Iterable[tuple[Tensor, Tensor]], seed: int, count: int) -> None:
         """Sets the network's statistics to their mean over the first `count` batches."""
         reseed(self, [seed])
-        statistics, measured = self.stack[-1].non_trainable_weights, []
+        learning = (layer for layer in self.stack[-1].layers if layer.trainable)
+        statistics, measured = [x for layer in learning for x in layer.non_trainable_weights], []
         for clouds, _ in itertools.islice(batches, count):
             for weight in statistics:
                 weight.assign(np.zeros(weight.shape, weight.dtype))

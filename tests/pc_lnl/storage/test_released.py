@@ -60,6 +60,7 @@ OTHER_DEFAULTS = {
     "drop_path": 0.3,
     "sparse_scans": 0.3,
     "mix": 0.3,
+    "freeze": True,
     "train_on_all": True,
     "orientation": "any",
     "teacher": "nobody",

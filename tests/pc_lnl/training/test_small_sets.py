@@ -7,10 +7,11 @@ from scipy.spatial.transform import Rotation
 
 import pc_lnl
 from pc_lnl.config import Config
-from pc_lnl.training.defaults import configure, resolve, with_usual_start
+from pc_lnl.training.defaults import configure, resolve, usual_start
 from pc_lnl.training.partition import Partition
 from tests.helpers import SMALLEST, blob, write_folder
 from tfrecords_tools import open_data
+from tfrecords_tools.datasets.solids import sample_solid
 from tfrecords_tools.inspection.facts import inspect
 
 
@@ -51,8 +52,10 @@ def test_a_small_set_starts_from_shipped_weights_unless_the_user_or_the_run_says
         open_data(write_folder(tmp_path, named(a=5, b=5))),
         configure(options, earlier),
     )
-    recipe = with_usual_start(config, options, records, Partition.of(records, config.recipe)).recipe
+    start = usual_start(config, records, Partition.of(records, config.recipe))
+    recipe = configure(options, earlier | start).recipe
     assert recipe.init == init
+    assert recipe.freeze == (options == {"orientation": "any"})
     assert ("for research only" in caplog.text) == bool(init and not earlier)
 
 
@@ -62,7 +65,25 @@ def test_it_does_not_start_from_weights_that_have_seen_its_test_clouds(shared_da
             (tmp_path / name).parent.mkdir(exist_ok=True)
             np.save(tmp_path / name, cloud)
     records, config = open_data(tmp_path), configure({})
-    assert with_usual_start(config, {}, records, Partition.of(records, config.recipe)) == config
+    assert usual_start(config, records, Partition.of(records, config.recipe)) == {}
+
+
+@pytest.mark.slow
+def test_three_examples_a_class_train_a_head_on_the_unchanged_shipped_backbone(tmp_path):
+    kinds = ["cone", "torus"]
+    for name in named(**dict.fromkeys(kinds, 3)):
+        (file := tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
+        np.save(file, sample_solid(file.parent.name, int(file.stem)).points)
+    trained = pc_lnl.train(tmp_path / "data", tmp_path / "run", epochs=25, train_on_all=True)
+    ours, shipped = (
+        pc_lnl.load(x).model.get_layer("backbone") for x in (tmp_path / "run", "modelnet40")
+    )
+    np.testing.assert_equal(ours.get_weights(), shipped.get_weights())
+    assert ours.trainable
+    others = [sample_solid(kind, 99).points for kind in kinds]
+    assert trained.predict(others).argmax(axis=1).tolist() == [0, 1]
+    again = pc_lnl.train(tmp_path / "data", tmp_path / "run", epochs=25, train_on_all=True)
+    np.testing.assert_array_equal(again.predict(others), trained.predict(others))
 
 
 def test_tumbled_objects_are_noticed_and_get_the_principal_pose(tmp_path, caplog):
