@@ -29,7 +29,7 @@ PIPELINES: dict[str, type[Batches]] = {"classification": Objects, "segmentation"
 _FREE_AFTER_TRAINING = ("k", "centres", "num_points", "drop_path", "cell_size")
 """The network's settings that no weight's shape or meaning is tied to."""
 
-_FEW_OF_A_CLASS = 20
+_FEW, _FEW_OF_A_CLASS = 200, 20
 
 
 def configure(options: Mapping[str, Any], earlier: Mapping[str, Any] = {}) -> Config:
@@ -81,7 +81,7 @@ def usual_start(config: Config, records: Records, partition: Partition) -> dict[
         getattr(config.preparation, key) == getattr(card.preparation, key)
         for key in ("num_points", "channels")
     )
-    few = len(partition.train) < _FEW_OF_A_CLASS * len(records.class_names)
+    few = len(partition.train) < max(_FEW, _FEW_OF_A_CLASS * len(records.class_names))
     return {"init": name, "freeze": few and same_input and not chosen}
 
 
