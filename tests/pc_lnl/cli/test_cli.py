@@ -158,4 +158,4 @@ def test_predict_gives_each_objects_place_in_its_files_own_system(cli, tmp_path)
         low, high = own.min(axis=0), own.max(axis=0)
         expected = [*(low + high) / 2, *low, *high]
         assert [*answer["centre"], *answer["box"]["min"], *answer["box"]["max"]] == expected
-        assert [float(x) for x in list(row.values())[-9:]] == expected
+        assert [float(x) for x in list(row.values())[-10:-1]] == expected
