@@ -93,7 +93,7 @@ def measure(draw: Draw, folder: Path, **options: Any) -> dict[str, float]:
     assert isinstance(scores, Scores)
     rarest = min(draw[0], key=lambda name: len(draw[0][name]))
     return {
-        **{key: scores.summary()[key] for key in ("oa", "macc", "ece", "refused")},
+        **{key: scores.summary()[key] for key in ("oa", "macc", "ece")},
         "rarest": scores.per_class[rarest]["accuracy"],
         "forest": forest_accuracy(draw),
         "seconds": seconds,

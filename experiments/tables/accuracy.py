@@ -104,7 +104,6 @@ def small_sets() -> Iterator[list[str]]:
         "forest": "The forest's OA",
         "rarest": "The rarest class",
         "ece": "Calibration error",
-        "refused": "Refused",
     }
     yield ["Row", *(f"{title}, %" for title in figures.values()), "Training, s"]
     for row, runs in _by_row("small_sets").items():

@@ -17,7 +17,7 @@ from pc_lnl.training.statistics import AsInTraining
 _PASSES = 4
 """A small class's clouds are taken so many times, to be augmented in different ways."""
 
-MOST_OUTLIERS = 512
+MOST_OUTLIERS = 1024
 _FEWEST_OUTLIERS = 64
 
 _CLOUDS_OF_A_CLASS, _PROTOTYPES_OF_A_CLASS = 64, 4
@@ -25,7 +25,9 @@ _MOST_HELD_OUT = 1000
 _FALSE_ALARMS = 0.01
 """The share of known objects that each of the two tests may refuse."""
 
-_RIDGE = 1e-3
+_RIDGE = 0.4
+"""In units of the descriptors' total variance."""
+
 _FEWEST_HELD_OUT = 10
 _MARGIN = 1.5
 """Without that many held-out clouds, the reach is this many times the training clouds' own."""
@@ -123,7 +125,7 @@ def _separate(known: np.ndarray, generated: np.ndarray) -> tuple[np.ndarray, flo
     targets = np.arange(len(rows)) >= len(known)
     centred = rows - rows.mean(axis=0)
     covariance = centred.T @ centred
-    ridge = (_RIDGE * np.trace(covariance) + 1e-9) * np.eye(len(covariance))
+    ridge = (_RIDGE * np.trace(covariance) / len(rows) + 1e-9) * np.eye(len(covariance))
     weights = np.linalg.solve(covariance + ridge, centred.T @ targets)
     return weights, float(targets.mean() - rows.mean(axis=0) @ weights)
 
