@@ -66,6 +66,10 @@ def fit(
         trainer = compile_trainer(task, network, epochs * steps, feed.counts)
     if recipe.init:
         card = take_backbone(network, card, recipe.init)
+    if recipe.freeze:
+        # A head has few steps, which would go into unlearning random answers.
+        kernel = network.get_layer("logits").kernel
+        kernel.assign(np.zeros(kernel.shape, kernel.dtype))
     # A saved model computes in float32 on one device, whatever it was trained on.
     with _policy("float32"):
         final = _frozen(task.build_network(), recipe.freeze)
