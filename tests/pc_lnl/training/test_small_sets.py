@@ -83,7 +83,7 @@ def test_three_examples_a_class_train_a_head_on_the_unchanged_shipped_backbone(t
     others = [sample_solid(kind, 99).points for kind in kinds]
     assert trained.predict(others).argmax(axis=1).tolist() == [0, 1]
     again = pc_lnl.train(tmp_path / "data", tmp_path / "run", epochs=25, train_on_all=True)
-    np.testing.assert_array_equal(again.predict(others), trained.predict(others))
+    np.testing.assert_equal(again.model.get_weights(), trained.model.get_weights())
 
 
 def test_tumbled_objects_are_noticed_and_get_the_principal_pose(tmp_path, caplog):
