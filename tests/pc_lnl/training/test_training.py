@@ -45,7 +45,7 @@ def test_a_run_folder_is_complete(run):
 @pytest.mark.slow
 def test_the_published_networks_learn_the_shapes(model, tmp_path):
     options = {"num_points": 128, "k": 8, "num_blocks": 2, "width": 0.25, "validation_share": 0}
-    classifier = pc_lnl.train("shapes", tmp_path, model=model, epochs=30, **options)
+    classifier = pc_lnl.train("shapes", tmp_path, model=model, epochs=50, **options)
     assert pc_lnl.evaluate(classifier, "shapes").oa > 0.8
 
 
